@@ -1,0 +1,30 @@
+"""Children of MMEngine's registries, in the scope ``stransgan_mm``."""
+from mmengine import registry as root
+from mmengine.registry import Registry
+
+SCOPE = 'stransgan_mm'
+
+
+def _child(parent: Registry, *packages: str) -> Registry:
+    return Registry(parent.name, parent=parent, scope=SCOPE, locations=list(packages))
+
+
+MODELS = _child(root.MODELS, 'stransgan_mm.models')
+
+DATASETS = _child(root.DATASETS, 'stransgan_mm.datasets')
+DATA_SAMPLERS = _child(root.DATA_SAMPLERS, 'stransgan_mm.datasets')
+TRANSFORMS = _child(root.TRANSFORMS, 'mmcv.transforms')
+
+EVALUATOR = _child(root.EVALUATOR, 'stransgan_mm.evaluation')
+METRICS = _child(root.METRICS, 'stransgan_mm.evaluation')
+EXTRACTORS = Registry('extractor', scope=SCOPE, locations=['stransgan_mm.evaluation'])
+
+RUNNERS = _child(root.RUNNERS, 'stransgan_mm.engine')
+LOOPS = _child(root.LOOPS, 'stransgan_mm.engine')
+HOOKS = _child(root.HOOKS, 'stransgan_mm.engine')
+OPTIMIZERS = _child(root.OPTIMIZERS, 'mmengine.optim')
+OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'stransgan_mm.engine')
+OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, 'stransgan_mm.engine')
+PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, 'mmengine.optim')
+VISUALIZERS = _child(root.VISUALIZERS, 'mmengine.visualization')
+VISBACKENDS = _child(root.VISBACKENDS, 'mmengine.visualization')

@@ -1,0 +1,59 @@
+"""Choices that depend on the machine: precision and the CPU allocator."""
+import ctypes
+import platform
+from contextlib import AbstractContextManager
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from ..errors import UserError
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
+
+
+@cache
+def has_bf16(device: torch.device) -> bool:
+    """Whether the device has bfloat16 arithmetic. Emulating it is slower than fp32."""
+    if device.type == 'cuda':
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return (device.type == 'cpu' and platform.system() == 'Linux'
+            and 'avx512_bf16' in Path('/proc/cpuinfo').read_text())
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """A context without autocast, for the parts that bfloat16 would spoil."""
+    return torch.autocast('cuda' if like.is_cuda else 'cpu', enabled=False)
+
+
+def widen(x: Tensor) -> Tensor:
+    """Cast half precision to fp32, and leave fp32 and fp64 as they are."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def keep_freed_memory() -> None:
+    """Tell glibc to reuse large blocks, where it would return them to the kernel.
+
+    Otherwise every large temporary is mapped afresh, and a CPU run spends much of its
+    time in page faults. The setting holds for the whole process.
+    """
+    if platform.libc_ver()[0] == 'glibc':
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+
+
+def without_tf32() -> AbstractContextManager:
+    """True fp32 convolutions, so that a score does not depend on the GPU."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+
+
+def best_device() -> torch.device:
+    return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+
+
+def check_gpu_count(wanted: int) -> None:
+    if 0 < (found := torch.cuda.device_count()) < wanted:
+        raise UserError(f'{wanted} GPUs were asked for, but this machine has {found}. Ask for '
+                        f'{found} or fewer: accumulation keeps the recipe the same.')

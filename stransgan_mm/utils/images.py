@@ -1,0 +1,29 @@
+"""Conversions between bytes (data, metrics, files) and [-1, 1] (networks)."""
+import math
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+
+def from_bytes(images: Tensor) -> Tensor:
+    return images.float() / 127.5 - 1
+
+
+def to_bytes(images: Tensor) -> Tensor:
+    """Round as NVIDIA's metrics do."""
+    return (images.float() * 127.5 + 128).clamp(0, 255).to(torch.uint8)
+
+
+def to_picture(image: Tensor) -> Image.Image:
+    """A grey or RGB picture of ``(C, H, W)`` bytes."""
+    return Image.fromarray(image.permute(1, 2, 0).squeeze(2).cpu().numpy())
+
+
+def tile(images: Tensor, columns: int | None = None) -> Tensor:
+    """Lay ``(B, C, H, W)`` out row by row as one ``(C, H', W')`` image."""
+    count, channels, height, width = images.shape
+    columns = columns or math.ceil(math.sqrt(count))
+    blank = images.new_zeros(-count % columns, channels, height, width)
+    rows = torch.cat([images, blank]).unflatten(0, (-1, columns))
+    return rows.permute(2, 0, 3, 1, 4).reshape(channels, -1, columns * width)
