@@ -1,0 +1,4 @@
+from .ada import ADA
+from .diffaugment import DiffAugment
+
+__all__ = ['ADA', 'DiffAugment']

@@ -1,0 +1,229 @@
+"""The GAN: two players, their losses, and one iteration of training."""
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import torch
+from mmengine.dist import all_reduce, get_world_size
+from mmengine.model import BaseModel
+from mmengine.optim import OptimWrapper, OptimWrapperDict
+from torch import Tensor, nn
+
+from ...errors import check_choice
+from ...registry import MODELS
+from ...utils.hardware import has_bf16
+from ..losses import Regularizer, Verdict
+from .preprocessor import Batch
+
+Log = dict[str, Tensor]
+Objective = Callable[[Batch], tuple[Tensor, Log]]
+
+
+@MODELS.register_module()
+class GAN(BaseModel):
+    """Trains any registered generator against any registered discriminator.
+
+    Args:
+        discriminator: May be left out of a model that only samples.
+        loss: The non-saturating loss by default.
+        regularizers: Penalties on the discriminator, by the name to log them under.
+            None switches an inherited one off.
+        augment: One augmentation or a list, applied to all that the discriminator sees.
+        ema: The arguments of :class:`GeneratorEMA`.
+        fake_labels: 'data' draws classes as often as the data has them; or 'uniform'.
+        precision: 'fp32', 'bf16', or 'auto' for bf16 where the hardware has it.
+    """
+    class_weights: Tensor
+
+    def __init__(self,
+                 generator: dict,
+                 discriminator: dict | None = None,
+                 loss: dict | None = None,
+                 regularizers: dict[str, dict | None] | None = None,
+                 augment: dict | list[dict] | None = None,
+                 ema: dict | None = None,
+                 fake_labels: str = 'data',
+                 precision: str = 'auto',
+                 data_preprocessor: dict | None = None) -> None:
+        super().__init__(MODELS.build({'type': 'GANDataPreprocessor', **(data_preprocessor or {})}))
+        check_choice('fake_labels', fake_labels, ('data', 'uniform'))
+        check_choice('precision', precision, ('auto', 'bf16', 'fp32'))
+        self.fake_labels, self.precision = fake_labels, precision
+
+        self.generator = MODELS.build(generator)
+        self.generator_ema = deepcopy(self.generator).requires_grad_(False).eval()
+        self.discriminator: Any = MODELS.build(discriminator) if discriminator else None
+        self.loss = MODELS.build(loss or dict(type='NonSaturatingLoss'))
+        self.regularizers: Any = nn.ModuleDict({
+            name: MODELS.build(cfg)
+            for name, cfg in (regularizers or {}).items()
+            if cfg
+        })
+        augments = [augment] if isinstance(augment, dict) else augment or []
+        self.augment: Any = nn.Sequential(*map(MODELS.build, augments))
+        self.ema = MODELS.build({'type': 'GeneratorEMA', **(ema or {})})
+
+        self.num_classes = getattr(self.generator, 'num_classes', 0)
+        self.register_buffer('class_weights', torch.ones(self.num_classes), persistent=False)
+        self.iteration = self.images_seen = 0
+        self._ema_settled = True
+
+    # One iteration.
+
+    def train_step(self, data: Sequence[dict], optim_wrapper: OptimWrapperDict) -> Log:
+        """Update both players once, on this rank's micro-batches of the total batch.
+
+        The values to log are left on the device.
+        """
+        batches = [self.data_preprocessor(part, training=True) for part in data]
+        total = sum(len(batch.images) for batch in batches) * get_world_size()
+        g = partial(self._update, optim_wrapper['generator'], batches)
+        d = partial(self._update, optim_wrapper['discriminator'], batches)
+
+        log = g('g', self.generator_loss)
+        log |= d('d', self.discriminator_loss)
+        for interval in self.lazy_intervals:
+            if self.iteration % interval == 0:
+                log |= d('+'.join(self._every(interval)), partial(self.lazy_loss, interval))
+
+        self.ema.update(
+            list(self.generator_ema.parameters()), list(self.generator.parameters()), total,
+            self.images_seen)
+        self._ema_settled = False
+        all_reduce(log['ada_r'], 'mean')
+        for augment in self.augment:
+            if hasattr(augment, 'adapt'):
+                log |= augment.adapt(log['ada_r'], total, self.iteration)
+        self.iteration += 1
+        self.images_seen += total
+        return log
+
+    def generator_loss(self, real: Batch) -> tuple[Tensor, Log]:
+        fake_logits = self._judge(self._generate(real)).logits
+        real_logits = self._judge(real).logits if self.loss.paired else None
+        loss = self.loss.generator(fake_logits, real_logits)
+        return loss, dict(loss_g=loss)
+
+    def discriminator_loss(self, real: Batch) -> tuple[Tensor, Log]:
+        regularizers = self._every(1)
+        verdicts = self._verdicts(real, ('real', 'fake'), regularizers)
+        loss = self.loss.discriminator(verdicts['fake'].logits, verdicts['real'].logits)
+        penalties = self._penalties(verdicts, regularizers)
+        r = verdicts['real'].logits.nan_to_num().sign().mean()
+        return sum(penalties.values(), loss), dict(loss_d=loss, ada_r=r, **penalties)
+
+    def lazy_loss(self, interval: int, real: Batch) -> tuple[Tensor, Log]:
+        regularizers = self._every(interval)
+        sides = sorted({side for each in regularizers.values() for side in each.sides})
+        penalties = self._penalties(self._verdicts(real, sides, regularizers), regularizers)
+        return interval * torch.stack(list(penalties.values())).sum(), penalties
+
+    def _update(self, optimizer: OptimWrapper, batches: list[Batch], phase: str,
+                objective: Objective) -> Log:
+        """One optimiser step on the mean of ``objective`` over the micro-batches."""
+        weights = [
+            weight for group in optimizer.optimizer.param_groups for weight in group['params']
+            if weight.requires_grad
+        ]
+        log: Log = {}
+        for batch in batches:
+            loss, values = objective(batch)
+            optimizer.backward(loss / len(batches), inputs=weights)
+            for name, value in values.items():
+                log[name] = log.get(name, 0) + value.detach() / len(batches)
+        skipped = optimizer.step()
+        optimizer.zero_grad()
+        return {**log, f'skipped_{phase}': skipped}
+
+    # Passes through the networks.
+
+    def _generate(self, real: Batch) -> Batch:
+        noise, labels = self.draw_inputs(len(real.images))
+        if self.loss.paired and self.num_classes:
+            labels = real.labels
+        with self._autocast():
+            return Batch(self.generator(noise, labels), labels)
+
+    def _critic(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        with self._autocast():
+            return self.discriminator(images, labels if self.num_classes else None)
+
+    def _judge(self, batch: Batch) -> Verdict:
+        augmented = self.augment(batch.images)
+        return Verdict(*batch, augmented, self._critic(augmented, batch.labels))
+
+    def _verdicts(self, real: Batch, sides: Sequence[str],
+                  regularizers: dict[str, Regularizer]) -> dict[str, Verdict]:
+        verdicts = {}
+        for side in sides:
+            with torch.no_grad():
+                images, labels = real if side == 'real' else self._generate(real)
+            tracked = any(each.needs_image_gradient and side in each.sides
+                          for each in regularizers.values())
+            verdicts[side] = self._judge(Batch(images.detach().requires_grad_(tracked), labels))
+        return verdicts
+
+    def _penalties(self, verdicts: dict[str, Verdict], regularizers: dict[str, Any]) -> Log:
+        return {
+            f'loss_{name}': sum(each(verdicts[side], self._critic)
+                                for side in each.sides)
+            for name, each in regularizers.items()
+        }
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self.uses_bf16)
+
+    # What the engine asks for.
+
+    @property
+    def device(self) -> torch.device:
+        return self.class_weights.device
+
+    @property
+    def uses_bf16(self) -> bool:
+        if self.precision == 'auto':
+            return has_bf16(self.device)
+        return self.precision == 'bf16'
+
+    @property
+    def lazy_intervals(self) -> list[int]:
+        return sorted({each.interval for each in self.regularizers.values()} - {1})
+
+    def _every(self, interval: int) -> dict[str, Regularizer]:
+        return {name: each for name, each in self.regularizers.items() if each.interval == interval}
+
+    def draw_inputs(self,
+                    count: int,
+                    stream: torch.Generator | None = None) -> tuple[Tensor, Tensor | None]:
+        """Noise and labels for the generator."""
+        weights = self.class_weights
+        noise = weights.new_empty(count, self.generator.noise_size).normal_(generator=stream)
+        if not self.num_classes:
+            return noise, None
+        # A weighted draw that, unlike torch.multinomial, never reads from the device.
+        race = weights.new_empty(count, self.num_classes).exponential_(generator=stream)
+        return noise, (race / weights if self.fake_labels == 'data' else race).argmin(1)
+
+    def averaged_generator(self) -> nn.Module:
+        """The EMA generator, ready to sample or to save."""
+        if not self._ema_settled:
+            self.ema.settle(self.generator_ema, self.generator, self.draw_inputs)
+            self._ema_settled = True
+        return self.generator_ema
+
+    def init_weights(self) -> None:
+        """Nothing to do: the networks initialise themselves when they are built."""
+
+    def train(self, mode: bool = True) -> 'GAN':
+        super().train(mode)
+        self.generator_ema.eval()
+        return self
+
+    @torch.no_grad()
+    def forward(self,
+                inputs: Tensor,
+                data_samples: Tensor | None = None,
+                mode: str = 'predict') -> Tensor:
+        """Images from the averaged generator, for noise and optional labels."""
+        return self.averaged_generator()(inputs, data_samples)

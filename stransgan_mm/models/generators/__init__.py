@@ -1,0 +1,3 @@
+from .strans import STransGenerator
+
+__all__ = ['STransGenerator']

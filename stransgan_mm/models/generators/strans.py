@@ -1,0 +1,117 @@
+"""STrans-G: Fig. 2(b) and appendix A.1.1."""
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ...errors import UserError
+from ...registry import MODELS
+from ...utils.hardware import full_precision, widen
+from ..layers.labels import require_label
+from ..layers.linear import Linear, truncated_normal
+from ..layers.norms import LayerNorm
+from ..layers.stage import Stage, Upsample, at_stage, attention_at, resolutions
+
+
+class ToRGB(nn.Module):
+    """Fig. 8(a): an MLP, with a dense layer on its shortcut."""
+
+    def __init__(self, dim: int, hidden_dim: int, channels: int) -> None:
+        super().__init__()
+        self.hidden = nn.Sequential(LayerNorm(dim), Linear(dim, hidden_dim), nn.GELU())
+        self.out = Linear(hidden_dim, channels)
+        self.shortcut = Linear(dim, channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        hidden = self.hidden(x)
+        with full_precision(x):  # bfloat16 has too few digits for 256 grey levels.
+            return self.shortcut(x) + self.out(widen(hidden))
+
+
+@MODELS.register_module()
+class STransGenerator(nn.Module):
+    """A generator of Transformer blocks: global attention first, then local.
+
+    A per-stage setting is one value or a list. A list runs from the lowest resolution
+    up, and its last value holds for the remaining stages, so it suits any ``size``.
+
+    Args:
+        size: Side of the images, a power of two.
+        widths: Per stage, from 4x4.
+        depths: Blocks per stage, from 4x4.
+        num_heads: Per stage, from 4x4.
+        upsamplers: 'bilinear' or 'pixel_shuffle' per stage, from the step into 8x8.
+        local_from: The first resolution that uses ``attention``.
+        attention: Swin by default. Its ``window_size`` is per stage, from ``local_from``.
+        global_attention: The attention below ``local_from``.
+        num_classes: 0 for an unconditional generator.
+        norm: An AdaNorm. Its condition is the noise, joined with the class embedding
+            if there are classes. Without one, the blocks use LayerNorm.
+        placement: Where the AdaNorms stand; 'config-c' is AdaNorm-T.
+    """
+
+    def __init__(self,
+                 size: int = 256,
+                 out_channels: int = 3,
+                 noise_size: int = 256,
+                 widths: int | Sequence[int] = (512, 512, 512, 512, 128),
+                 depths: int | Sequence[int] = 2,
+                 num_heads: int | Sequence[int] = 4,
+                 mlp_ratio: float = 2,
+                 upsamplers: str | Sequence[str] = ('bilinear', 'bilinear', 'bilinear',
+                                                    'pixel_shuffle', 'bilinear'),
+                 local_from: int = 16,
+                 attention: dict | None = None,
+                 global_attention: dict | None = None,
+                 num_classes: int = 0,
+                 class_dim: int = 256,
+                 norm: dict | None = None,
+                 placement: str = 'config-c') -> None:
+        super().__init__()
+        if num_classes and norm is None:
+            raise UserError('A conditional generator needs a norm to carry the class, '
+                            'such as model.generator.norm.type=AdaIN.')
+        self.size, self.out_channels = size, out_channels
+        self.noise_size, self.num_classes = noise_size, num_classes
+        attention = attention or dict(type='SwinAttention')
+        global_attention = global_attention or dict(type='GlobalAttention')
+        sides = resolutions(size)
+        dims = [at_stage(widths, i) for i in range(len(sides))]
+        first_local = sum(side < local_from for side in sides)
+        condition_dim = noise_size + (class_dim if num_classes else 0)
+
+        def make_norm(dim: int) -> nn.Module:
+            if norm is None:
+                return LayerNorm(dim)
+            return MODELS.build(norm, default_args=dict(dim=dim, condition_dim=condition_dim))
+
+        self.class_embedding = nn.Embedding(num_classes, class_dim) if num_classes else None
+        self.stem = Linear(noise_size, 16 * dims[0])
+        self.position = truncated_normal(4, 4, dims[0])
+        self.upsamplers = nn.ModuleList(
+            Upsample(*pair, at_stage(upsamplers, i)) for i, pair in enumerate(pairwise(dims)))
+        self.stages = nn.ModuleList()
+        for i, side in enumerate(sides):
+            kind = global_attention if i < first_local else attention_at(attention, i - first_local)
+            self.stages.append(
+                Stage(
+                    dims[i],
+                    side,
+                    at_stage(depths, i),
+                    at_stage(num_heads, i),
+                    kind,
+                    mlp_ratio=mlp_ratio,
+                    norm=make_norm,
+                    placement=placement if norm else 'config-a'))
+        self.to_rgb = ToRGB(dims[-1], int(dims[-1] * mlp_ratio), out_channels)
+
+    def forward(self, noise: Tensor, label: Tensor | None = None) -> Tensor:
+        """``(B, noise_size)`` and class indices to ``(B, C, H, W)`` in about [-1, 1]."""
+        condition = noise
+        if self.class_embedding is not None:
+            condition = torch.cat([noise, self.class_embedding(require_label(label))], 1)
+        x = self.stem(noise).unflatten(1, (4, 4, -1)) + self.position
+        for i, stage in enumerate(self.stages):
+            x = stage(self.upsamplers[i - 1](x) if i else x, condition)
+        return self.to_rgb(x).permute(0, 3, 1, 2).contiguous()

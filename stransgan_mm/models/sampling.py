@@ -1,0 +1,37 @@
+"""Pictures from a generator, by seed."""
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..errors import UserError
+from ..utils.hardware import without_tf32
+from ..utils.images import to_bytes
+from ..utils.seeds import seeded_noise
+
+Generator = Any  # An nn.Module with a noise_size, called as G(noise, label).
+
+
+@torch.no_grad()
+def render(generator: Generator, noise: Tensor, labels: Tensor | None) -> Tensor:
+    """Bytes on the generator's device. It runs in fp32, so that devices agree."""
+    device = next(generator.parameters()).device
+    with without_tf32():
+        images = generator(noise.to(device), None if labels is None else labels.to(device))
+    if not images.isfinite().all():
+        raise UserError('The generator gives values that are not finite: its training diverged. '
+                        'Go back to an earlier checkpoint, with lower learning rates.')
+    return to_bytes(images)
+
+
+def render_seeds(generator: Generator,
+                 seeds: Sequence[int],
+                 labels: Tensor | None = None,
+                 truncation: float | None = None) -> Tensor:
+    return render(generator, seeded_noise(seeds, generator.noise_size, truncation), labels)
+
+
+def sampling_batch(size: int) -> int:
+    """Images to generate at a time: a modest, constant amount of memory."""
+    return max(1, min(64, 2**18 // size**2))

@@ -1,0 +1,62 @@
+"""StyleGAN2's low-pass filter, bilinear scaling of token maps, and pixel shifts."""
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .linear import linear_map
+
+
+@cache
+def _fir_kernel(channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    taps = torch.tensor([1, 3, 3, 1], dtype=dtype, device=device) / 8
+    return torch.outer(taps, taps).repeat(channels, 1, 1, 1)
+
+
+def blur(x: Tensor, padding: int, stride: int = 1) -> Tensor:
+    """Filter each channel of ``(B, C, H, W)`` with (1, 3, 3, 1) on both axes."""
+    channels = x.shape[1]
+
+    def kernel(like: Tensor) -> Tensor:
+        return _fir_kernel(channels, like.dtype, like.device)
+
+    def apply(x: Tensor) -> Tensor:
+        return F.conv2d(x, kernel(x), None, stride, padding, groups=channels)
+
+    def transpose(y: Tensor) -> Tensor:
+        if stride == 1:  # The kernel is symmetric, and this form is the faster.
+            return F.conv2d(y, kernel(y), None, 1, 3 - padding, groups=channels)
+        return F.conv_transpose2d(y, kernel(y), None, stride, padding, groups=channels)
+
+    return linear_map(x, apply, transpose)
+
+
+def bilinear(x: Tensor, factor: float) -> Tensor:
+    """Scale a ``(B, H, W, C)`` token map."""
+    scaled = F.interpolate(x.permute(0, 3, 1, 2), scale_factor=factor, mode='bilinear')
+    return scaled.permute(0, 2, 3, 1)
+
+
+def pixel_shuffle(x: Tensor) -> Tensor:
+    """``(B, H, W, 4C)`` to ``(B, 2H, 2W, C)``, in the order of ``nn.PixelShuffle``."""
+    cells = x.unflatten(3, (-1, 2, 2)).permute(0, 1, 4, 2, 5, 3)
+    return cells.flatten(3, 4).flatten(1, 2)
+
+
+def random_flip(images: Tensor) -> Tensor:
+    """Mirror each of ``(B, C, H, W)`` with probability one half."""
+    flipped = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
+    return torch.where(flipped, images.flip(3), images)
+
+
+def random_shift(images: Tensor, reach: int, padding: str) -> Tensor:
+    """Move each of ``(B, C, H, W)`` by up to ``reach`` whole pixels on each axis."""
+    count, _, height, width = images.shape
+    device = images.device
+    top, left = torch.randint(2 * reach + 1, (2, count, 1, 1), device=device)
+    rows = top + torch.arange(height, device=device)[:, None]
+    columns = left + torch.arange(width, device=device)
+    which = torch.arange(count, device=device)[:, None, None]
+    padded = F.pad(images, [reach] * 4, padding)
+    return padded[which, :, rows, columns].permute(0, 3, 1, 2)

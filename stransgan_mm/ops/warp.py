@@ -1,0 +1,69 @@
+"""ADA's anti-aliased affine warp: pad, upsample, sample, downsample."""
+import math
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .linear import linear_map
+
+SYM6 = (0.0154041093, 0.0034907121, -0.1179901111, -0.0483117426, 0.4910559419, 0.7876411410,
+        0.3379294217, -0.0726375228, -0.0210602925, 0.0447249018, 0.0017677119, -0.0078007083)
+BORDER = len(SYM6) // 2  # What the canvas needs around the image, for the last filter.
+
+
+@cache
+def _resamplers(side: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
+    """The filters as matrices that act on one axis, found by filtering the identity.
+
+    The first pads by reflection with ``side - 1`` pixels and doubles the rate. The
+    second takes the canvas back to ``side`` pixels.
+    """
+    taps = torch.tensor(SYM6, dtype=torch.float64).view(1, 1, -1)
+    taps = taps / taps.sum()
+    eye = torch.eye(side, dtype=taps.dtype)[:, None]
+    padded = F.pad(eye, (side - 1, side - 1), 'reflect')
+    spaced = torch.stack([padded, torch.zeros_like(padded)], dim=3).flatten(2)
+    up = F.conv1d(F.pad(spaced, (BORDER, BORDER - 1)), 2 * taps.flip(2))
+    canvas = torch.eye(2 * (side + BORDER), dtype=taps.dtype)[:, None]
+    down = F.conv1d(canvas[..., 1:-1], taps, stride=2)
+    return up[:, 0].to(device, dtype), down[:, 0].to(device, dtype)
+
+
+def _grid_sample(images: Tensor, grid: Tensor) -> Tensor:
+    blank = images.new_zeros(()).expand_as(images)  # The transpose needs the shape only.
+
+    def apply(x: Tensor) -> Tensor:
+        return F.grid_sample(x, grid, align_corners=False)
+
+    def transpose(y: Tensor) -> Tensor:
+        return torch.ops.aten.grid_sampler_2d_backward(y, blank, grid, 0, 0, False,
+                                                       (True, False))[0]
+
+    return linear_map(images, apply, transpose)
+
+
+def warp(images: Tensor, matrix: Tensor) -> Tensor:
+    """Resample square ``(B, C, H, W)`` images through ``(B, 3, 3)`` affine maps.
+
+    A map takes output to input coordinates (x, y), in pixels from the image's centre.
+    """
+    count, channels, _, side = images.shape
+    up, down = _resamplers(side, images.dtype, images.device)
+    canvas, half = len(down), up.shape[1] // 2
+
+    # On the doubled grid, the centred position u reads from 2 A((u + 0.5) / 2) - 0.5.
+    linear, shift = matrix[:, :2, :2], matrix[:, :2, 2:]
+    offset = linear.sum(2, keepdim=True) / 2 + 2 * shift - 0.5
+    theta = torch.cat([linear * canvas / 2, offset], dim=2)
+
+    # Padding that no image reaches need not be computed. Only a CPU looks, because
+    # reading the reach would stall an accelerator. The result is the same.
+    reach = half
+    if images.is_cpu:
+        reach = min(half, math.ceil(theta.abs().sum(2).max()) + 1)
+    up = up[:, half - reach:half + reach]
+
+    grid = F.affine_grid(theta / reach, [count, channels, canvas, canvas], False)
+    return down.T @ _grid_sample(up.T @ images @ up, grid) @ down
