@@ -1,0 +1,47 @@
+"""Losses, ADA's r and p, and scores over training: Figs. 7(b) and 7(c)."""
+from pathlib import Path
+
+from .plotting import log_scale, panels
+
+TITLES = {
+    'train/loss_g': 'Generator loss',
+    'train/loss_d': 'Discriminator loss',
+    'train/ada_r': 'ADA r: mean sign of D(real)',
+    'train/ada_p': 'ADA p: augmentation probability',
+    'samples/diversity': 'Spread of the sample grid',
+}
+
+
+def curves(rows: list[dict]) -> dict[str, list[tuple[float, float]]]:
+    """The (kimg, value) points of each quantity that is worth a plot."""
+    found: dict[str, list[tuple[float, float]]] = {}
+    for row in rows:
+        for name, value in row.items():
+            if name in TITLES or (name.startswith(
+                ('val/', 'train/loss_')) and not name.endswith('_std')):
+                found.setdefault(name, []).append((row['kimg'], value))
+    return found
+
+
+def plot_curves(histories: dict[str, list[dict]], path: Path) -> dict:
+    """One panel for each quantity and one line for each run. Returns the points."""
+    runs = {run: curves(rows) for run, rows in histories.items()}
+    names = sorted({name
+                    for found in runs.values()
+                    for name in found},
+                   key=lambda name: (not name.startswith('val/'), 'loss' not in name, name))
+    with panels(max(len(names), 1), path) as grid:
+        for axes, name in zip(grid, names, strict=False):
+            for i, (run, found) in enumerate(runs.items()):
+                if points := found.get(name):
+                    axes.plot(
+                        *zip(*points, strict=True),
+                        '.-' if len(points) < 40 else '-',
+                        color=f'C{i}',
+                        label=run)
+            axes.set(title=TITLES.get(name, name.partition('/')[2]), xlabel='thousands of images')
+            if name.startswith(('val/fid', 'val/fd_')) and axes.dataLim.y0 > 0:
+                log_scale(axes)
+            if len(runs) > 1:
+                axes.legend()
+    return runs
