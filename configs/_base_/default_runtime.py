@@ -1,0 +1,21 @@
+default_scope = 'stransgan_mm'
+runner_type = 'GANRunner'
+
+default_hooks = dict(
+    logger=dict(type='ProgressHook', interval=100),
+    health=dict(type='HealthHook'),
+    samples=dict(type='SampleGridHook', interval=2000),
+    curves=dict(type='CurvesHook', interval=2000),
+    checkpoint=dict(type='GANCheckpointHook', interval=2000, max_keep_ckpts=3),
+    # MMEngine's own would read the device every iteration, and keep every value.
+    runtime_info=None,
+    timer=None,
+    sampler_seed=None)
+
+visualizer = dict(type='Visualizer', vis_backends=[dict(type='TensorboardVisBackend')])
+env_cfg = dict(cudnn_benchmark=True)
+log_level = 'INFO'
+
+randomness = dict(seed=None)  # None draws a seed, which the log and checkpoints record.
+load_from = None
+resume = False

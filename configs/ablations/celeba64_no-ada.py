@@ -1,0 +1,4 @@
+_base_ = ['../stransgan/celeba64.py']
+
+# Table 5, without ADA. Paper FID 2.41.
+model = dict(augment=None)

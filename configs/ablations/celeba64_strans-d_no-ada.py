@@ -1,0 +1,4 @@
+_base_ = ['../stransgan/celeba64_strans-d.py']
+
+# Table 5, without ADA. Paper FID 3.32.
+model = dict(augment=None)

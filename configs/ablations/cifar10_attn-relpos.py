@@ -1,0 +1,7 @@
+_base_ = ['../stransgan/cifar10.py']
+
+# Table 3(a), "+Rel. Pos.": global, with a relative position bias. Paper FID 4.25.
+model = dict(
+    generator=dict(
+        attention=dict(type='GlobalAttention', rel_pos=True),
+        global_attention=dict(type='GlobalAttention', rel_pos=True)))

@@ -1,0 +1,4 @@
+_base_ = ['./ffhq256_strans-d_step-b.py']
+
+# Fig. 7(a), step (a): step (b) with a patch embedding.
+model = dict(discriminator=dict(tokenizer='patch'))

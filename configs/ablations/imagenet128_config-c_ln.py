@@ -1,0 +1,4 @@
+_base_ = ['../stransgan/imagenet128.py']
+
+# Fig. 9(a): AdaLN-T on ImageNet.
+model = dict(generator=dict(norm=dict(type='AdaLN')))

@@ -1,0 +1,26 @@
+_base_ = [
+    '../_base_/datasets/fid50k.py',
+    '../_base_/schedules/adam_25m.py',
+    '../_base_/default_runtime.py',
+]
+
+# For your own images: tools/train.py configs/stransgan/custom.py --data photos --size 128
+#
+# What is left out here follows from the data, and is printed: channels, classes, widths,
+# the conditional norm, R1's gamma, the EMA's half-life and the batch of one device.
+# Set any of them, and yours is used.
+train_dataloader = dict(num_workers=2, dataset=dict(type='ImageDataset', path=None, size=128))
+model = dict(
+    type='GAN',
+    generator=dict(type='STransGenerator', attention=dict(type='SwinAttention')),
+    discriminator=dict(type='StyleGAN2Discriminator', mbstd_group=4),
+    loss=dict(type='NonSaturatingLoss'),
+    regularizers=dict(r1=dict(type='R1', interval=16)),
+    augment=dict(type='ADA'),
+    ema=dict(rampup=0.05),
+    # Set it where a mirror image is as good as the original, as with faces but not text.
+    data_preprocessor=dict(mirror=False))
+train_cfg = dict(val_interval=5000)
+val_evaluator = dict(num_samples=10_000)
+default_hooks = dict(
+    samples=dict(interval=500), curves=dict(interval=500), checkpoint=dict(interval=500))

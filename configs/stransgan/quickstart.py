@@ -1,0 +1,43 @@
+_base_ = [
+    '../_base_/datasets/fid50k.py',
+    '../_base_/schedules/adam_25m.py',
+    '../_base_/default_runtime.py',
+]
+
+# A small STrans-G that learns the built-in Fashion-MNIST in minutes on a CPU.
+train_dataloader = dict(
+    batch_size=16, dataset=dict(type='ImageDataset', path='builtin:fashion-mnist', size=32))
+model = dict(
+    type='GAN',
+    generator=dict(
+        type='STransGenerator',
+        size=32,
+        out_channels=1,
+        num_classes=0,
+        noise_size=64,
+        widths=[128, 64, 32, 16],
+        upsamplers=['pixel_shuffle', 'pixel_shuffle', 'bilinear'],
+        depths=[1, 2, 2, 1],
+        num_heads=[4, 2],
+        attention=dict(type='SwinAttention')),
+    discriminator=dict(
+        type='StyleGAN2Discriminator',
+        size=32,
+        in_channels=1,
+        channel_base=512,
+        max_channels=64,
+        mbstd_group=4),
+    loss=dict(type='NonSaturatingLoss'),
+    regularizers=dict(r1=dict(type='R1', gamma=0.1, interval=16)),
+    ema=dict(half_life_kimg=5, rampup=0.05))
+train_cfg = dict(total_batch=16, max_iters=2400, val_interval=400)
+optim_wrapper = dict(
+    generator=dict(optimizer=dict(lr=0.001)), discriminator=dict(optimizer=dict(lr=0.01)))
+
+# A distance on pixels needs no download. It is not FID, and is not comparable with it.
+val_evaluator = dict(extractor=dict(type='Pixels'), num_samples=1000)
+default_hooks = dict(
+    logger=dict(interval=50),
+    samples=dict(interval=200),
+    curves=dict(interval=400),
+    checkpoint=dict(interval=400))

@@ -1,0 +1,35 @@
+"""Any source of images as one StyleGAN zip."""
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ..datasets import ImageDataset
+from ..datasets.stylegan_zip import write_zip
+from ..errors import UserError
+
+
+def prepare_data(source: str | Path,
+                 out: str | Path,
+                 size: int,
+                 labels: bool = True,
+                 **options: Any) -> ImageDataset:
+    """Write ``out``, and return the data set that it was made from.
+
+    Args:
+        labels: Whether to keep the source's classes.
+        options: Further arguments of :class:`ImageDataset`.
+    """
+    out = Path(out)
+    if out.suffix.lower() != '.zip':
+        raise UserError(f'The output must be a .zip file, not {out}.')
+    if out.exists():
+        raise UserError(f'{out} already exists. Remove it, or choose another name.')
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix='.decoded', dir=out.parent) as cache:
+        dataset = ImageDataset(source, size, cache=cache, **options)
+        if not labels:
+            dataset.classes = []
+        elif dataset.store.label_error:
+            raise UserError(f'{dataset.store.label_error} To go without classes, pass --no-labels.')
+        write_zip(dataset, out)
+    return dataset

@@ -1,0 +1,99 @@
+"""Arguments that several verbs take."""
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from typing import Any
+
+CHECKPOINT_HELP = 'a checkpoint, or a work directory for its newest'
+MAX_SEEDS = 10_000_000
+
+
+def add_config_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--cfg-options',
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='KEY=VALUE',
+        help='change settings, as in train_cfg.max_iters=1000')
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    parser.add_argument('--data', metavar='PATH', help='a folder or an archive of images')
+    add_skip_unreadable(parser)
+    add_config_options(parser)
+    parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm'], default='none')
+    parser.add_argument(
+        '--local-rank', '--local_rank', type=int, help='ignored: LOCAL_RANK is read')
+
+
+def add_skip_unreadable(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--skip-unreadable', action='store_true', help='leave out images that cannot be read')
+
+
+def add_preparation(parser: ArgumentParser) -> None:
+    parser.add_argument('--size', type=int, required=True, help='side of the square images')
+    parser.add_argument(
+        '--crop',
+        default='center',
+        help='center (the default), squash, short_side, adm, celeba128, celeba140 or celeba108')
+    parser.add_argument(
+        '--resample', default='lanczos', help='lanczos (the default), box, bicubic or bilinear')
+    parser.add_argument(
+        '--as-stored', action='store_true', help='ignore orientation tags and colour profiles')
+    add_skip_unreadable(parser)
+
+
+def preparation(args: Namespace) -> dict[str, Any]:
+    return {
+        key: getattr(args, key)
+        for key in ('size', 'crop', 'resample', 'as_stored', 'skip_unreadable')
+    }
+
+
+def add_imports(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--import',
+        dest='imports',
+        action='append',
+        default=[],
+        metavar='MODULE',
+        help='a module of yours that registers components')
+
+
+def config_of(args: Namespace) -> Any:
+    """The config of a train or test command."""
+    from ..config import load_config, parse_options
+
+    options: dict[str, Any] = dict(launcher=args.launcher)
+    if args.skip_unreadable:
+        options['train_dataloader.dataset.skip_unreadable'] = True
+    options |= parse_options(args.cfg_options)
+    if args.work_dir:
+        options['work_dir'] = args.work_dir
+    return load_config(args.config, args.data, getattr(args, 'size', None), options)
+
+
+def seed_list(text: str) -> list[int]:
+    """'0-3,10' is 0, 1, 2, 3 and 10."""
+    seeds: list[int] = []
+    for part in text.split(','):
+        match = re.fullmatch(r'\s*(\d+)\s*(?:-\s*(\d+)\s*)?', part)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ArgumentTypeError(f'{part!r} is not a seed or a rising range, such as 7 or 0-63')
+        first, last = int(match[1]), int(match[2] or match[1])
+        if last >= 2**32 or len(seeds) + last - first >= MAX_SEEDS:
+            raise ArgumentTypeError(f'at most {MAX_SEEDS:,} seeds, each below 2 ** 32')
+        seeds += range(first, last + 1)
+    return seeds
+
+
+def generator_of(args: Namespace) -> Any:
+    """The generator that a command names, on the best device."""
+    from ..apis import load_generator
+    from ..config.load import import_modules
+    from ..utils.hardware import best_device, keep_freed_memory
+
+    keep_freed_memory()
+    import_modules(args.imports)
+    return load_generator(args.checkpoint, best_device())

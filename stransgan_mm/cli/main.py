@@ -1,0 +1,39 @@
+"""The ``stransgan`` command, which the scripts in tools/ share."""
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from types import ModuleType
+
+from ..errors import UserError
+from ..version import __version__
+from . import analyze, compare, launch, prepare_data, sample, test, train
+
+VERBS: dict[str, ModuleType] = dict(
+    train=train,
+    test=test,
+    sample=sample,
+    compare=compare,
+    prepare_data=prepare_data,
+    analyze=analyze,
+    launch=launch)
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser('stransgan', description='Train, score and sample STransGAN.')
+    parser.add_argument('--version', action='version', version=__version__)
+    verbs = parser.add_subparsers(dest='verb', required=True)
+    for name, module in VERBS.items():
+        module.add_arguments(
+            verbs.add_parser(name, help=module.__doc__, description=module.__doc__))
+    args = parser.parse_args(argv)
+    run = VERBS[args.verb].run
+    try:
+        if 'TORCHELASTIC_ERROR_FILE' in os.environ:  # The launcher reports the first failure.
+            from torch.distributed.elastic.multiprocessing.errors import record
+            run = record(run)
+        run(args)
+    except (UserError, OSError) as error:
+        sys.exit(1 if launch.reports_errors() else f'error: {error}')
+    except KeyboardInterrupt:
+        sys.exit(130)

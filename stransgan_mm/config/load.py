@@ -1,0 +1,109 @@
+"""A config file, with the command line's changes."""
+import ast
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from mmengine.config import Config, DictAction
+from mmengine.utils import import_modules_from_strings
+
+from ..errors import UserError, suggest
+from .check import TOP_LEVEL
+
+
+def parse_options(pairs: Iterable[str]) -> dict[str, Any]:
+    """Read ``key=value`` pairs as OpenMMLab does, but leave the spaces in text."""
+    options = {}
+    for pair in pairs:
+        key, equals, text = pair.partition('=')
+        if not equals:
+            raise UserError(f'--cfg-options takes KEY=VALUE, not {pair!r}.')
+        options[key] = _parse_value(text)
+    return options
+
+
+def _parse_value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        if '/' in text and not text.startswith(('[', '(')):
+            return text
+    try:
+        value = DictAction._parse_iterable(text)
+    except AssertionError as error:
+        raise UserError(f'The brackets in {text!r} do not match.') from error
+    return text if isinstance(value, str) else value
+
+
+def set_option(cfg: Config, key: str, value: Any) -> None:
+    """Set a dotted key. A number picks an item of a list."""
+
+    def updated(node: Any, parts: list[str]) -> Any:
+        if not parts:
+            return value
+        if isinstance(node, list | tuple):
+            if not parts[0].isdecimal() or int(parts[0]) >= len(node):
+                raise UserError(f'{key}: {parts[0]!r} is not an index into {list(node)}.')
+            items = list(node)
+            items[int(parts[0])] = updated(items[int(parts[0])], parts[1:])
+            return items
+        if node is not None and not isinstance(node, dict):
+            raise UserError(f'{key}: {node!r} has no setting {parts[0]!r}.')
+        node = node or {}
+        return {**node, parts[0]: updated(node.get(parts[0]), parts[1:])}
+
+    top, *rest = key.split('.')
+    if top not in TOP_LEVEL:
+        raise UserError(f'Unknown setting {top!r}. {suggest(top, TOP_LEVEL)}')
+    cfg[top] = updated(cfg.get(top), rest)
+
+
+def load_config(path: str | Path,
+                data: str | Path | None = None,
+                size: int | None = None,
+                options: dict[str, Any] | None = None) -> Config:
+    """Read a config, then apply ``--data``, ``--size`` and ``--cfg-options``."""
+    path = Path(path)
+    if not path.is_file():
+        raise UserError(f'The config {path} does not exist.')
+    # Where `custom_imports` looks for a user's modules.
+    sys.path += [
+        folder for folder in (str(path.resolve().parent), str(Path.cwd())) if folder not in sys.path
+    ]
+    try:
+        cfg = Config.fromfile(path, format_python_code=False)
+    except (SyntaxError, ImportError, OSError, NameError, KeyError, TypeError) as error:
+        raise UserError(f'The config {path} cannot be read: {error.__cause__ or error}') from error
+
+    networks = [cfg.get('model', {}).get(name) or {} for name in ('generator', 'discriminator')]
+    if data is not None:
+        # What the config said of its own data is left to follow from the new data.
+        for network in networks:
+            for key in 'in_channels', 'out_channels', 'num_classes':
+                if network.get(key):
+                    del network[key]
+        set_option(cfg, 'train_dataloader.dataset.path', str(data))
+    if size is not None:
+        for network in networks:
+            if 'size' in network:
+                network['size'] = size
+        set_option(cfg, 'train_dataloader.dataset.size', size)
+    for key, value in (options or {}).items():
+        set_option(cfg, key, value)
+    if cfg.get('custom_imports'):
+        import_modules(
+            cfg.custom_imports.get('imports'), cfg.custom_imports.get('allow_failed_imports',
+                                                                      False))
+    return cfg
+
+
+def import_modules(names: str | Iterable[str] | None, allow_failure: bool = False) -> None:
+    """Import a user's modules, which register their components."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        import_modules_from_strings([names] if isinstance(names, str) else list(names or ()),
+                                    allow_failure)
+    except ImportError as error:
+        raise UserError(f'{error}: {error.__context__}.') from error

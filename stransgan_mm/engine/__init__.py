@@ -1,0 +1,19 @@
+"""The Runner, its loops and its hooks."""
+from .dry_run import DryRunLoop
+from .eval_loops import GANTestLoop, GANValLoop
+from .hooks import (
+    CurvesHook,
+    GANCheckpointHook,
+    HealthHook,
+    ProgressHook,
+    SampleGridHook,
+)
+from .optim import GANOptimWrapper, GANOptimWrapperConstructor
+from .runner import GANRunner
+from .train_loop import GANTrainLoop
+
+__all__ = [
+    'CurvesHook', 'DryRunLoop', 'GANCheckpointHook', 'GANOptimWrapper',
+    'GANOptimWrapperConstructor', 'GANRunner', 'GANTestLoop', 'GANTrainLoop', 'GANValLoop',
+    'HealthHook', 'ProgressHook', 'SampleGridHook'
+]

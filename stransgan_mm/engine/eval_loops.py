@@ -1,0 +1,79 @@
+"""Scoring the averaged generator, during training and after it."""
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.runner import BaseLoop
+
+from ..datasets import ImageDataset
+from ..errors import UserError, check_count
+from ..evaluation import GANEvaluator, Images, Report
+from ..models.sampling import render_seeds, sampling_batch
+from ..registry import DATASETS, EVALUATOR, LOOPS
+from .process import naming_the_batch
+
+
+def images_of(dataset: ImageDataset) -> Images:
+    facts = dict(path=dataset.path, images=len(dataset), **dataset.preparation)
+    return Images(len(dataset), dataset.read, facts, dataset.fingerprint)
+
+
+@LOOPS.register_module()
+class GANValLoop(BaseLoop):
+    """Scores against the training data, unless the loader's config has a ``dataset``."""
+    stage = 'val'
+
+    def __init__(self, runner: Any, dataloader: dict, evaluator: dict) -> None:
+        self._runner = runner
+        own = dataloader.get('dataset')
+        self.dataset: ImageDataset = DATASETS.build(own) if own else runner.dataset
+        self.batch_size = dataloader.get('batch_size') or sampling_batch(self.dataset.size)
+        check_count(f'{self.stage}_dataloader.batch_size', self.batch_size)
+        self.evaluator: GANEvaluator = EVALUATOR.build(evaluator)
+        self.evaluator.check_counts(len(self.dataset))
+        self.report: Report | None = None
+        self.labels = self._draw_labels()
+        size = getattr(runner.model.generator, 'size', self.dataset.size)
+        if size != self.dataset.size:
+            raise UserError(f'The generator makes images of side {size}, and the reference data '
+                            f'has {self.dataset.size}. Scores need the same size.')
+        for note in self.evaluator.left_out:
+            runner.logger.warning(note)
+
+    def run(self) -> dict[str, float]:
+        runner, stage = self.runner, self.stage
+        runner.call_hook(f'before_{stage}')
+        runner.call_hook(f'before_{stage}_epoch')
+        with naming_the_batch(f'{stage}_dataloader.batch_size'):
+            self.report = self.evaluator.evaluate(self._generated(), images_of(self.dataset),
+                                                  self.batch_size, runner.model.device)
+        runner.call_hook(f'after_{stage}_epoch', metrics=self.report.scores)
+        runner.call_hook(f'after_{stage}')
+        return self.report.scores
+
+    def _draw_labels(self) -> torch.Tensor | None:
+        """Classes as often as the reference data has them."""
+        classes, labels = self.runner.model.num_classes, self.dataset.labels
+        if not classes:
+            return None
+        if self.dataset.classes != self.runner.classes:
+            raise UserError(f"The reference data must have the generator's {classes} classes, "
+                            f'under the same names; it has {len(self.dataset.classes)}.')
+        stream = np.random.RandomState(self.evaluator.seed)
+        return labels[stream.randint(len(labels), size=self.evaluator.num_samples)]
+
+    def _generated(self) -> Images:
+        model, count = self.runner.model, self.evaluator.num_samples
+        generator = model.averaged_generator()
+
+        def read(indices: np.ndarray) -> torch.Tensor:
+            seeds = (indices + self.evaluator.seed * count) % 2**32
+            return render_seeds(generator, seeds.tolist(),
+                                None if self.labels is None else self.labels[indices])
+
+        return Images(count, read, dict(iteration=model.iteration, weights='ema'))
+
+
+@LOOPS.register_module()
+class GANTestLoop(GANValLoop):
+    stage = 'test'

@@ -1,0 +1,85 @@
+"""What a person looks at while a run goes on: samples and curves."""
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import master_only
+
+from ...analysis.curves import plot_curves
+from ...errors import check_count
+from ...models.sampling import render_seeds, sampling_batch
+from ...registry import HOOKS
+from ...storage.history import read_history
+from ...utils.files import atomic_write
+from ...utils.images import tile, to_picture
+from .base import PeriodicHook, record
+
+MAX_CLASS_ROWS = 16
+
+
+@HOOKS.register_module()
+class SampleGridHook(PeriodicHook):
+    """Writes the same seeds to ``samples/``. A conditional model gets a row per class.
+
+    Args:
+        side: Images along each side of the grid; by default 8, and 4 above 256 pixels.
+    """
+    priority = 'LOW'
+
+    def __init__(self, interval: int = 1000, side: int | None = None) -> None:
+        super().__init__(interval)
+        check_count("The sample grid's side", 2 if side is None else side, least=2)
+        self.side = side
+
+    @master_only
+    def after_train_iter(self,
+                         runner: Any,
+                         batch_idx: int,
+                         data_batch: Any = None,
+                         outputs: Any = None) -> None:
+        # After a signal there is time for the checkpoint only.
+        if not self.is_due(runner) or runner.train_loop.is_interrupted:
+            return
+        model, size = runner.model, runner.dataset.size
+        columns = self.side or (8 if size <= 256 else 4)
+        rows = min(model.num_classes, MAX_CLASS_ROWS) or columns
+        generator, parts = model.averaged_generator(), []
+        for seeds in torch.arange(rows * columns).split(sampling_batch(size)):
+            labels = seeds // columns * model.num_classes // rows if model.num_classes else None
+            parts.append(render_seeds(generator, seeds.tolist(), labels).cpu())
+        images = torch.cat(parts)
+
+        grid = tile(images, columns)
+        with atomic_write(Path(runner.work_dir) /
+                          f'samples/iter_{model.iteration:07d}.png') as file:
+            to_picture(grid).save(file, 'PNG')
+        runner.visualizer.add_image('samples',
+                                    grid.expand(3, -1, -1).permute(1, 2, 0).numpy(),
+                                    model.iteration)
+        # The spread along each row, so that one picture for each class counts as collapse.
+        spread = (images.unflatten(0, (rows, columns)) / 255).std(dim=1).mean()
+        record(runner, 'samples', dict(diversity=float(spread)))
+
+
+@HOOKS.register_module()
+class CurvesHook(PeriodicHook):
+    """Redraws ``curves.png``, also after every score."""
+    priority = 'LOWEST'
+
+    def __init__(self, interval: int = 1000) -> None:
+        super().__init__(interval)
+
+    def after_train_iter(self,
+                         runner: Any,
+                         batch_idx: int,
+                         data_batch: Any = None,
+                         outputs: Any = None) -> None:
+        loop = runner.train_loop
+        if self.is_due(runner) and not (loop.is_interrupted
+                                        or loop.scores_after(runner.model.iteration)):
+            self.after_val(runner)
+
+    @master_only
+    def after_val(self, runner: Any) -> None:
+        folder = Path(runner.work_dir)
+        plot_curves({folder.name: read_history(folder)}, folder / 'curves.png')

@@ -1,0 +1,84 @@
+"""Optimisers for the two players."""
+import inspect
+from typing import Any
+
+import torch
+from mmengine.dist import all_reduce, get_world_size
+from mmengine.optim import (
+    DefaultOptimWrapperConstructor,
+    OptimWrapper,
+    OptimWrapperDict,
+)
+from mmengine.utils import digit_version
+from torch import Tensor, nn
+
+from ..models import GAN
+from ..registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
+
+
+@OPTIM_WRAPPERS.register_module()
+class GANOptimWrapper(OptimWrapper):
+    """Averages gradients over the ranks, and skips a step whose gradient is not finite.
+
+    It takes the place of DistributedDataParallel, whose reducer suits neither R1's
+    second derivatives nor a network that is run several times for one loss. A NaN on one
+    rank reaches all of them in the average, so they skip together.
+    """
+
+    def step(self, **kwargs: Any) -> Tensor:
+        """Return 1 if the step was skipped and 0 if not, on the device."""
+        weights = [
+            weight for group in self.optimizer.param_groups for weight in group['params']
+            if weight.requires_grad
+        ]
+        flat = torch.cat([
+            (torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten()
+            for weight in weights
+        ])
+        if get_world_size() > 1:
+            all_reduce(flat, 'mean')
+        for weight, grad in zip(weights, flat.split([w.numel() for w in weights]), strict=True):
+            weight.grad = grad.view_as(weight)
+
+        # Adam squares the gradient, so the squares must be finite too.
+        skipped = 1 - flat.dot(flat).isfinite().float()
+        if self.optimizer.defaults.get('fused'):
+            self.optimizer.found_inf = skipped  # A fused step reads this on the device.
+            super().step(**kwargs)
+        elif not skipped:
+            super().step(**kwargs)
+        return skipped
+
+
+@OPTIM_WRAPPER_CONSTRUCTORS.register_module()
+class GANOptimWrapperConstructor:
+    """Builds the ``generator`` and ``discriminator`` entries of ``optim_wrapper``."""
+
+    def __init__(self, optim_wrapper_cfg: dict, paramwise_cfg: None = None) -> None:
+        self.cfg = optim_wrapper_cfg
+
+    def __call__(self, model: GAN) -> OptimWrapperDict:
+        # Lazy regularisers add steps. As StyleGAN2 does, shrink the rate and lengthen
+        # Adam's memory to match: by 16 / 17 for an interval of 16.
+        lazy_ratio = 1 / (1 + sum(1 / interval for interval in model.lazy_intervals))
+        return OptimWrapperDict(
+            generator=_build(model.generator, self.cfg['generator'], 1.0),
+            discriminator=_build(model.discriminator, self.cfg['discriminator'], lazy_ratio))
+
+
+def _build(player: nn.Module, cfg: dict, ratio: float) -> OptimWrapper:
+    cfg = {'type': 'stransgan_mm.GANOptimWrapper', **cfg, 'optimizer': dict(cfg['optimizer'])}
+    options = cfg['optimizer']
+    accepted = inspect.signature(OPTIMIZERS.get(options['type'])).parameters
+    can_fuse = next(player.parameters()).is_cuda or digit_version(torch.__version__) >= (2, 4)
+    if 'fused' in accepted and can_fuse and not options.get('foreach'):
+        options.setdefault('fused', True)
+    if 'betas' in options:
+        options['betas'] = tuple(float(beta) for beta in options['betas'])
+    paramwise = cfg.pop('paramwise_cfg', None)
+    wrapper = DefaultOptimWrapperConstructor(cfg, paramwise)(player)
+    for group in wrapper.optimizer.param_groups:
+        group['lr'] *= ratio
+        if 'betas' in group:
+            group['betas'] = tuple(beta**ratio for beta in group['betas'])
+    return wrapper

@@ -1,0 +1,114 @@
+"""The training loop."""
+import signal
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from mmengine.runner import BaseLoop
+from torch import nn
+
+from ..errors import UserError, check_count
+from ..registry import LOOPS
+from ..utils.ranks import largest
+from ..utils.seeds import reseed
+from .batches import BatchLayout, make_loader, running
+from .process import deferred_signals, naming_the_batch
+
+OUT_OF_TIME = 1000  # A reason to stop, beside the numbers of signals.
+
+
+@LOOPS.register_module()
+class GANTrainLoop(BaseLoop):
+    """One iteration is one update of both players on the total batch.
+
+    All that is random in an iteration follows from the seed, the iteration and the
+    rank, and the data's order from the seed. That is what makes a resume exact.
+
+    Args:
+        total_batch: Images an iteration, over all devices and accumulation.
+        val_interval: Iterations between scores. The last iteration is scored too.
+        max_minutes: Ends this launch after so much training, with a checkpoint and a score.
+        allow_new_data: Lets a resumed run go on with other images than it began with.
+    """
+    epoch, max_epochs = 0, 1  # MMEngine's hooks ask.
+
+    def __init__(self,
+                 runner: Any,
+                 dataloader: dict,
+                 max_iters: int,
+                 total_batch: int = 64,
+                 val_interval: int = 10_000,
+                 max_minutes: float | None = None,
+                 allow_new_data: bool = False) -> None:
+        if not hasattr(runner, 'dataset'):
+            raise UserError('GANTrainLoop needs the GANRunner: build it with '
+                            'stransgan_mm.registry.RUNNERS.build(cfg).')
+        check_count('train_cfg.max_iters', max_iters)
+        check_count('train_cfg.val_interval', val_interval)
+        self.max_iters, self.val_interval, self.max_minutes = max_iters, val_interval, max_minutes
+        self.layout = BatchLayout.of(total_batch, runner.world_size, dataloader['batch_size'])
+        start = runner.resumed.meta['images_seen'] if runner.resumed else 0
+        super().__init__(
+            runner, make_loader(dataloader, runner.dataset, self.layout.micro, runner.seed, start))
+        self.iter = 0
+        self.scored_iter = 0
+        self.stop_training = False  # For hooks such as EarlyStoppingHook to set.
+        self.stop_reason = 0
+
+    @property
+    def is_interrupted(self) -> bool:
+        return bool(self.stop_reason % OUT_OF_TIME)
+
+    def is_last(self, done: int) -> bool:
+        """Whether this launch ends once ``done`` iterations are complete."""
+        return done >= self.max_iters or bool(self.stop_reason) or self.stop_training
+
+    def scores_after(self, done: int) -> bool:
+        due = done % self.val_interval == 0 or self.is_last(done)
+        return due and self.runner.val_loop is not None and done > self.scored_iter
+
+    def run(self) -> nn.Module:
+        runner = self.runner
+        runner.call_hook('before_train')
+        runner.call_hook('before_train_epoch')
+        if self.iter >= self.max_iters:
+            runner.logger.info(f'The run has done its {self.max_iters} iterations. Raise '
+                               'train_cfg.max_iters to train it further.')
+        self.deadline = time.monotonic() + 60 * (self.max_minutes or float('inf'))
+        with running(self.dataloader) as batches:
+            while True:
+                # A checkpoint has just been saved, so a signal may end a score at once.
+                if self.scores_after(self.iter):
+                    self.scored_iter = self.iter
+                    runner.val_loop.run()
+                if self.is_last(self.iter):
+                    break
+                self._train_until_score(batches)
+        runner.call_hook('after_train_epoch')
+        runner.call_hook('after_train')
+        return runner.model
+
+    def _train_until_score(self, batches: Iterator[dict]) -> None:
+        self.runner.model.train()
+        with deferred_signals() as received, naming_the_batch('train_dataloader.batch_size'):
+            while True:
+                self.run_iter(batches, received)
+                if self.is_last(self.iter) or self.scores_after(self.iter):
+                    break
+            # Also holds every rank here until the first has saved.
+            number = largest(max([self.stop_reason % OUT_OF_TIME, *received]))
+        if number:
+            self.runner.logger.info(f'Stopped by {signal.Signals(number).name} after iteration '
+                                    f'{self.iter}. Go on with --resume.')
+            raise SystemExit(128 + number)
+
+    def run_iter(self, batches: Iterator[dict], signals: list[int]) -> None:
+        runner = self.runner
+        data = [next(batches) for _ in range(self.layout.passes)]
+        reseed(runner.seed, self.iter, runner.rank)
+        runner.call_hook('before_train_iter', batch_idx=self.iter, data_batch=data)
+        outputs = runner.model.train_step(data, runner.optim_wrapper)
+        late = OUT_OF_TIME * (time.monotonic() > self.deadline)
+        self.stop_reason = largest(late + max(signals, default=0))
+        runner.call_hook('after_train_iter', batch_idx=self.iter, data_batch=data, outputs=outputs)
+        self.iter += 1

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Makes .venv in the checkout and installs the package there, with the extras named in
+# the argument, such as "dev". It does nothing if that is already done.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+extras=${1:-}
+stamp=".venv/installed-${extras:-base}"
+wanted=$(pwd && cat setup.py requirements/*.txt | cksum)
+if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then
+  exit 0
+fi
+
+python=${PYTHON:-python3}
+if [[ ! -x .venv/bin/pip ]]; then
+  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
+    echo "error: Python 3.10 or later is needed. Name one with PYTHON=..." >&2
+    exit 1
+  fi
+  "$python" -m venv .venv
+fi
+echo "Installing into .venv. With PyTorch, this takes a few minutes the first time."
+.venv/bin/python -m pip install --quiet --editable ".${extras:+[$extras]}"
+
+# MMEngine asks for opencv-python, which needs a libGL that bare servers lack.
+if ! .venv/bin/python -c 'import cv2' 2>/dev/null; then
+  .venv/bin/python -m pip install --quiet --force-reinstall --no-deps opencv-python-headless
+  .venv/bin/python -c 'import cv2'
+fi
+echo "$wanted" >"$stamp"
