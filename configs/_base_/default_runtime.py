@@ -7,10 +7,7 @@ default_hooks = dict(
     samples=dict(type='SampleGridHook', interval=2000),
     curves=dict(type='CurvesHook', interval=2000),
     checkpoint=dict(type='GANCheckpointHook', interval=2000, max_keep_ckpts=3),
-    # MMEngine's own would read the device every iteration, and keep every value.
-    runtime_info=None,
-    timer=None,
-    sampler_seed=None)
+    param_scheduler=dict(type='ParamSchedulerHook'))
 
 visualizer = dict(type='Visualizer', vis_backends=[dict(type='TensorboardVisBackend')])
 env_cfg = dict(cudnn_benchmark=True)

@@ -65,7 +65,7 @@ def plot_attention(runs: dict[str, dict], pictures: dict[str, Tensor], path: Pat
                 found['share'], found['edges'], label=f"{run} (mean {found['mean']:.2f})")
             side = found['resolution']
             image = pictures[run].expand(3, -1, -1).permute(1, 2, 0)
-            axes.imshow(image.cpu(), extent=(-0.5, side - 0.5, side - 0.5, -0.5))
+            axes.imshow(image.cpu().numpy(), extent=(-0.5, side - 0.5, side - 0.5, -0.5))
             for arrow in found['arrows']:
                 axes.annotate(
                     '',

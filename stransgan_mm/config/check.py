@@ -120,7 +120,8 @@ def _check(node: Any, path: str, registry: Registry, scope: str | None = None) -
                 others = [name for name in node if name != key]
                 raise UserError(f'{path}.{key} is new and has no type. {suggest(key, others)}')
             if key != 'clip_grad':
-                _check(value, f'{path}.{key}', REGISTRIES.get(key, registry), scope)
+                below = registry if path in COLLECTIONS else REGISTRIES.get(key, registry)
+                _check(value, f'{path}.{key}', below, scope)
 
 
 def _check_keys(node: dict, path: str, registry: Registry, scope: str | None) -> None:

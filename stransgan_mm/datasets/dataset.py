@@ -119,7 +119,8 @@ class ImageDataset(Dataset):
                             f'  {listed}\n'
                             'Mend or remove them, or leave them out with --skip-unreadable.')
         if not len(self):
-            others = f' It has only other files: {self.store.ignored}.' if self.store.ignored else ''
+            ignored = self.store.ignored
+            others = f' It has only other files: {ignored}.' if ignored else ''
             raise UserError(f'No images were found in {self.path}.{others}')
 
 

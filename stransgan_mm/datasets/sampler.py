@@ -21,6 +21,10 @@ class SeekableSampler(Sampler):
         self.length, self.seed, self.start = len(dataset), seed, start
         self.rank, self.ranks = get_dist_info()
 
+    def __len__(self) -> int:
+        """One rank's share of an epoch, which MMEngine asks for."""
+        return -(-self.length // self.ranks)
+
     def __iter__(self) -> Iterator[int]:
         first, offset = divmod(self.start + self.rank, self.length)
         for epoch in count(first):

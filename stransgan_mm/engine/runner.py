@@ -1,6 +1,7 @@
 """MMEngine's Runner, made safe for GANs: its devices, checkpoints and work directory."""
 import copy
 import logging
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ from .process import join_ranks
 from .resume import Resumed, check_changes, find_resumed
 
 TRAINING = ('train_dataloader', 'train_cfg', 'optim_wrapper', 'param_scheduler')
+_RUNS = count()
 SCHEDULED = ('lr', 'betas', 'momentum', 'weight_decay')
 RUNNER_KEYS = (*TRAINING, 'model', 'work_dir', 'val_dataloader', 'val_cfg', 'val_evaluator',
                'test_dataloader', 'test_cfg', 'test_evaluator', 'default_hooks', 'custom_hooks',
@@ -104,6 +106,10 @@ class GANRunner(Runner):
             for key in RUNNER_KEYS
             if cfg.get(key) is not None
         }
+        # MMEngine keeps one logger and visualiser for each name, and tells names apart by
+        # the second only, so a quick second run would write into the first one's directory.
+        name = cfg.get('experiment_name') or Path(cfg.filename or 'run').stem
+        arguments['experiment_name'] = f'{name}_{next(_RUNS)}'
         return cls(**arguments, **extra, cfg=cfg)
 
     # Set-up.
@@ -139,6 +145,20 @@ class GANRunner(Runner):
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         """No wrapper: :class:`GANOptimWrapper` keeps the ranks in step."""
         return model.to('cpu' if get_device() == 'mps' else get_device())
+
+    def register_default_hooks(self, hooks: dict | None = None) -> None:
+        """Only those in the config; None switches one off.
+
+        MMEngine's own would read the device every iteration, and keep every value.
+        """
+        for hook in filter(None, (hooks or {}).values()):
+            self.register_hook(hook)
+
+    def build_param_scheduler(self, scheduler: Any) -> dict:
+        built = super().build_param_scheduler(scheduler)
+        if any(each.by_epoch for group in built.values() for each in group):
+            raise UserError('A GAN trains by iteration: give each param_scheduler by_epoch=False.')
+        return built
 
     def dump_config(self) -> None:
         """Left to :meth:`train`, so that a refused launch changes nothing."""

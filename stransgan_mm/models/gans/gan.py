@@ -1,5 +1,6 @@
 """The GAN: two players, their losses, and one iteration of training."""
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from functools import partial
 from typing import Any
@@ -171,8 +172,8 @@ class GAN(BaseModel):
             for name, each in regularizers.items()
         }
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, self.uses_bf16)
+    def _autocast(self) -> AbstractContextManager:
+        return torch.autocast(self.device.type, torch.bfloat16) if self.uses_bf16 else nullcontext()
 
     # What the engine asks for.
 

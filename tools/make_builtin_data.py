@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 PER_CLASS = 500
-OUT = Path(__file__).parents[2] / 'stransgan_mm/datasets/fashion_mnist'
+OUT = Path(__file__).parents[1] / 'stransgan_mm/datasets/fashion_mnist'
 IMAGES, LABELS = 'train-images-idx3-ubyte.gz', 'train-labels-idx1-ubyte.gz'
 
 

@@ -1,0 +1,44 @@
+import os
+import shutil
+
+import pytest
+import torch
+from hypothesis import HealthCheck, settings
+
+# Two workers share the machine, and so do the processes that they start.
+os.environ['OMP_NUM_THREADS'] = '1'
+torch.set_num_threads(1)
+
+settings.register_profile(
+    'seeded',
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    database=None,
+    suppress_health_check=list(HealthCheck))
+settings.load_profile('seeded')
+
+
+@pytest.fixture(scope='session', autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ['STRANSGAN_CACHE'] = str(tmp_path_factory.mktemp('cache'))
+    os.environ['TORCH_HOME'] = str(tmp_path_factory.mktemp('torch'))
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope='session')
+def trained(tmp_path_factory, private_cache):
+    """The work directory of a finished run of the tiny config. Tests must not change it."""
+    from helpers import train_tiny
+    work_dir = tmp_path_factory.mktemp('trained')
+    train_tiny(work_dir, {'train_cfg.max_iters': 6})
+    return work_dir
+
+
+@pytest.fixture
+def copy(trained, tmp_path):
+    return shutil.copytree(trained, tmp_path / 'a copy')

@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from stransgan_mm.apis import load_config, train
+from stransgan_mm.storage.checkpoint import read_checkpoint
+
+ROOT = Path(__file__).resolve().parents[1]
+TINY = ROOT / 'tests/tiny.py'
+CONFIGS = ROOT / 'configs/stransgan'
+
+
+def train_tiny(work_dir, options=None, data=None, **kwargs):
+    return train(
+        load_config(TINY, data, options={
+            'work_dir': str(work_dir),
+            **(options or {})
+        }), **kwargs)
+
+
+def start(tool, *args, env=None, cwd=None):
+    """Run a script from tools/ as a user would."""
+    return subprocess.Popen(
+        [str(ROOT / 'tools' / tool), *map(str, args)],
+        cwd=cwd,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+        env={
+            **os.environ, 'PATH': f'{Path(sys.executable).parent}:{os.environ["PATH"]}',
+            'CUDA_VISIBLE_DEVICES': '',
+            **(env or {})
+        })
+
+
+def finish(process, code=0):
+    try:
+        output, _ = process.communicate(timeout=400)
+    finally:
+        process.kill()
+    assert process.returncode == code, output
+    return output
+
+
+def run(tool, *args, code=0, **kwargs):
+    return finish(start(tool, *args, **kwargs), code)
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def assert_same_run(first, second):
+    """Two checkpoints agree, bit for bit, in all that training depends on."""
+    a, b = read_checkpoint(first), read_checkpoint(second)
+    for part in 'state_dict', 'optimizer':
+        torch.testing.assert_close(a[part], b[part], rtol=0, atol=0)
+    for key in 'iter', 'images_seen', 'seed':
+        assert a['meta'][key] == b['meta'][key]
+
+
+def picture(seed=0, width=24, height=24):
+    return Image.fromarray(
+        np.random.RandomState(seed).randint(256, size=(height, width, 3), dtype=np.uint8))
+
+
+def write_pictures(folder, names, **kwargs):
+    for seed, name in enumerate(names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        picture(seed, **kwargs).save(folder / name, 'PNG')
+    return folder
+
+
+def randomize(module, std=0.3):
+    """Weights large enough that every term of the computation shows."""
+    with torch.no_grad():
+        for parameter in module.parameters():
+            parameter.normal_(0, std)
+    return module
+
+
+def count(module):
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def fault(what, start, **more):
+    return dict(
+        custom_imports=dict(imports=['plugins']),
+        custom_hooks=[dict(type='Fault', what=what, start=start, **more)])
