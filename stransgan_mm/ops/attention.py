@@ -22,8 +22,8 @@ def plain_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Ten
 
 def fused_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
     """The form that never stores the weights."""
-    if q.is_cpu and bias is not None and bias.requires_grad:
-        # The CPU kernel has no gradient for a bias, and torch's fallback is slower.
+    if q.is_cpu and (q.shape[3] <= 16 or (bias is not None and bias.requires_grad)):
+        # The CPU kernel is the slower on small groups, and has no gradient for a bias.
         return plain_attention(q, k, v, bias)
     inputs = [q, k, v]
     if bias is not None:

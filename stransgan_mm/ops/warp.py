@@ -31,7 +31,8 @@ def _resamplers(side: int, dtype: torch.dtype, device: torch.device) -> tuple[Te
     return up[:, 0].to(device, dtype), down[:, 0].to(device, dtype)
 
 
-def _grid_sample(images: Tensor, grid: Tensor) -> Tensor:
+def grid_sample(images: Tensor, grid: Tensor) -> Tensor:
+    """Bilinear sampling, with derivatives of every order in the images."""
     blank = images.new_zeros(()).expand_as(images)  # The transpose needs the shape only.
 
     def apply(x: Tensor) -> Tensor:
@@ -66,4 +67,4 @@ def warp(images: Tensor, matrix: Tensor) -> Tensor:
     up = up[:, half - reach:half + reach]
 
     grid = F.affine_grid(theta / reach, [count, channels, canvas, canvas], False)
-    return down.T @ _grid_sample(up.T @ images @ up, grid) @ down
+    return down.T @ grid_sample(up.T @ images @ up, grid) @ down

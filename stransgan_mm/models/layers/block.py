@@ -5,6 +5,7 @@ from mmcv.cnn import build_activation_layer
 from torch import Tensor, nn
 
 from ...errors import check_choice
+from ...ops.recompute import direct, recomputed
 from .attention import GlobalAttention
 from .linear import MLP, Linear
 from .norms import LayerNorm
@@ -35,6 +36,7 @@ class TransformerBlock(nn.Module):
             into the trunk. 'config-c' also has a norm after global attention.
         closing_act: Whether both branches end with the activation.
         skip_proj: Whether both shortcuts have a dense layer.
+        recompute: Whether the backward pass runs the branches again, to save memory.
     """
 
     def __init__(self,
@@ -46,12 +48,13 @@ class TransformerBlock(nn.Module):
                  act_cfg: dict | None = None,
                  closing_act: bool = False,
                  skip_proj: bool = False,
-                 multiplier: float = 1.0) -> None:
+                 multiplier: float = 1.0,
+                 recompute: bool = False) -> None:
         super().__init__()
         check_choice('placement', placement, PLACEMENTS)
         closing = act_cfg if closing_act else None
         gated = placement == 'config-c' and isinstance(attention, GlobalAttention)
-        self.norm_in_trunk = placement != 'config-a'
+        self.norm_in_trunk, self.recompute = placement != 'config-a', recompute
 
         self.attn_norm = norm(dim)
         self.attn = attention
@@ -62,10 +65,15 @@ class TransformerBlock(nn.Module):
         self.mlp_residual = Residual(dim, skip_proj, closing, multiplier)
 
     def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
-        branch = self.attn(self.attn_norm(x, condition))
-        if self.attn_gate is not None:
-            branch = self.attn_gate(branch, condition)
-        x = self.attn_residual(x, branch)
+        run = recomputed if self.recompute else direct
+        x = self.attn_residual(x, run(self._attention_branch, x, condition))
+        if self.norm_in_trunk:
+            x = self.mlp_norm(x, condition)
+        return self.mlp_residual(x, run(self._mlp_branch, x, condition))
 
-        normed = self.mlp_norm(x, condition)
-        return self.mlp_residual(normed if self.norm_in_trunk else x, self.mlp(normed))
+    def _attention_branch(self, x: Tensor, condition: Tensor | None) -> Tensor:
+        branch = self.attn(self.attn_norm(x, condition))
+        return branch if self.attn_gate is None else self.attn_gate(branch, condition)
+
+    def _mlp_branch(self, x: Tensor, condition: Tensor | None) -> Tensor:
+        return self.mlp(x if self.norm_in_trunk else self.mlp_norm(x, condition))

@@ -60,6 +60,7 @@ class GroupedAttention(nn.Module):
             default. The groups must then all have one shape.
     """
     default_rel_pos = False
+    triton = False
     bias_index: Tensor
     blocked: Tensor | None
 
@@ -109,6 +110,8 @@ class GroupedAttention(nn.Module):
         return qkv.unflatten(-1, (3, self.num_heads, -1)).unbind(-3)
 
     def forward(self, x: Tensor) -> Tensor:
+        if self.triton and x.is_cuda and self._fits_triton():
+            return self.forward_triton(x)
         attend = fused_attention if self.fused else plain_attention
         parts = []
         for part, grouping in enumerate(self.groupings):
@@ -116,6 +119,21 @@ class GroupedAttention(nn.Module):
             parts.append(grouping.merge(heads.transpose(2, 3).flatten(3)))
         merged = parts[0] if len(parts) == 1 else torch.cat(parts, dim=2)
         return self.proj(merged).view(x.shape)
+
+    def forward_triton(self, x: Tensor) -> Tensor:
+        from ...ops.triton_attention import window_attention
+
+        qkv = self.qkv(x.flatten(1, 2)).unflatten(2, (3, self.num_heads, -1))
+        bias = self.bias_table.T[:, self.bias_index] if self.rel_pos else None
+        return self.proj(window_attention(qkv, self.groupings[0].index, self.blocked,
+                                          bias)).view(x.shape)
+
+    def _fits_triton(self) -> bool:
+        """The kernel holds a whole group and a whole head in registers."""
+        standard = len(
+            self.groupings) == 1 and type(self).split_heads is GroupedAttention.split_heads
+        return standard and self.groupings[0].index.shape[
+            1] <= 64 and self.dim <= 128 * self.num_heads
 
     def weights(self, x: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each table of groups with its ``(B, groups, heads, tokens, tokens)`` weights."""

@@ -1,0 +1,1 @@
+"""Our speed and memory against a textbook implementation, in one run."""

@@ -1,0 +1,149 @@
+"""Fast paths against plain ones. Each test runs on the CPU, and on a GPU where there is one."""
+import copy
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import ROOT, TINY, cli, count, randomize
+
+from stransgan_mm.apis import load_config, load_generator, sample
+from stransgan_mm.benchmark import run as benchmark
+from stransgan_mm.benchmark import textbook
+from stransgan_mm.benchmark.gauges import memory
+from stransgan_mm.engine import GANOptimWrapperConstructor
+from stransgan_mm.models import ADA, STransGenerator
+from stransgan_mm.models.gans.accelerate import compile_blocks
+from stransgan_mm.registry import MODELS
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+on_each_device = pytest.mark.parametrize('device', ['cpu', pytest.param('cuda', marks=needs_gpu)])
+
+
+def outputs_and_gradients(generator, device):
+    torch.manual_seed(1)
+    images = generator(torch.randn(2, 8).to(device))
+    return images, torch.autograd.grad(images.square().mean(), list(generator.parameters()))
+
+
+def small(**options):
+    return STransGenerator(**{
+        'size': 16,
+        'noise_size': 8,
+        'widths': 16,
+        'upsamplers': 'bilinear',
+        **options
+    })
+
+
+@on_each_device
+@pytest.mark.parametrize('norm', [None, dict(type='AdaIN')])
+def test_recomputation_changes_nothing_but_the_memory(device, norm):
+    kept, lean = (small(size=32, norm=norm, recompute_from=side).to(device) for side in (None, 4))
+    lean.load_state_dict(randomize(kept, 0.1).state_dict())
+    torch.testing.assert_close(
+        outputs_and_gradients(lean, device), outputs_and_gradients(kept, device))
+    noise = torch.randn(2, 8, device=device)
+    held = [memory(lambda net=net: net(noise), torch.device(device))[1] for net in (lean, kept)]
+    assert 0 < held[0] < 0.45 * held[1]
+
+
+@on_each_device
+@pytest.mark.skipif(not shutil.which('g++'), reason='needs a C++ compiler')
+def test_compiled_blocks_match_eager_ones(device):
+    eager = randomize(small(size=8, local_from=8, depths=[0, 2]), 0.1).to(device)
+    compiled = copy.deepcopy(eager)
+    compile_blocks(compiled)
+    graphs = torch._dynamo.utils.counters['stats']['unique_graphs']
+    torch.testing.assert_close(
+        outputs_and_gradients(compiled, device),
+        outputs_and_gradients(eager, device),
+        atol=1e-5,
+        rtol=1e-4)
+    assert torch._dynamo.utils.counters['stats']['unique_graphs'] > graphs
+    assert compiled.state_dict().keys() == eager.state_dict().keys()
+
+
+def test_without_a_compiler_training_says_so(monkeypatch):
+    monkeypatch.setenv('PATH', '')
+    with pytest.warns(UserWarning, match='more slowly'):
+        MODELS.build({**load_config(TINY).model, 'compile': True})
+
+
+@on_each_device
+def test_the_triton_kernel_matches_plain_attention(device):
+    """On the CPU under Triton's interpreter, which must be chosen before the import."""
+    pytest.importorskip('triton')
+    env = {**os.environ, 'PYTHONPATH': str(ROOT), 'TRITON_INTERPRET': str(int(device == 'cpu'))}
+    subprocess.run([sys.executable, ROOT / 'tests/triton_script.py', device], check=True, env=env)
+
+
+@pytest.mark.parametrize('capability, tokens, width, dtype', [(80, 16, 32, 'bf16'),
+                                                              (90, 16, 32, 'bf16'),
+                                                              (80, 64, 32, 'bf16'),
+                                                              (90, 64, 128, 'bf16')])
+def test_the_triton_kernel_compiles_without_a_device(capability, tokens, width, dtype, tmp_path,
+                                                     monkeypatch):
+    triton = pytest.importorskip('triton')
+    from triton.backends.compiler import GPUTarget
+
+    from stransgan_mm.ops import triton_attention as ops
+    monkeypatch.setenv('TRITON_CACHE_DIR', str(tmp_path))
+    fixed = ops.constants(4, tokens, width, True, True)
+    types = dict(
+        index='*i64',
+        blocked='*i8',
+        bias='*fp32',
+        d_bias='*fp32',
+        items='i32',
+        groups='i32',
+        **dict.fromkeys(fixed, 'constexpr'))
+    for kernel in ops.forward_kernel, ops.backward_kernel:
+        source = triton.compiler.ASTSource(
+            kernel, {name: types.get(name, f'*{dtype}')
+                     for name in kernel.arg_names}, fixed)
+        built = triton.compile(source, GPUTarget('cuda', capability, 32),
+                               ops.launch_options(tokens))
+        assert built.asm['cubin'] and built.metadata.shared <= 160 * 1024
+
+
+@on_each_device
+@pytest.mark.parametrize('precision', ['fp32', 'bf16'])
+def test_a_whole_step_runs_and_skips_a_nan(device, precision):
+    cfg = load_config(TINY, options={'model.precision': precision})
+    model = MODELS.build(cfg.model).to(device)
+    optimizers = GANOptimWrapperConstructor(cfg.optim_wrapper)(model)
+    batch = dict(img=torch.randint(256, (4, 1, 16, 16), dtype=torch.uint8), label=torch.arange(4))
+    assert all(value.isfinite() for value in model.train_step([batch], optimizers).values())
+    before = model.generator.position.clone()
+    model.generator.position.register_hook(lambda grad: grad * torch.nan)
+    assert model.train_step([batch], optimizers)['skipped_g'] == 1
+    assert torch.equal(before, model.generator.position)
+
+
+@needs_gpu
+def test_cuda_gives_the_cpus_pictures(trained):
+    cpu, cuda = (
+        sample(load_generator(trained, device), range(8)).int() for device in ('cpu', 'cuda'))
+    assert (cpu - cuda).abs().max() <= 1
+
+
+@on_each_device
+def test_the_baseline_does_the_same_work(device):
+    x = torch.randn(4, 3, 32, 32, device=device, dtype=torch.float64)
+    torch.manual_seed(1)
+    ours = ADA(fixed_p=0.5).to(device).double()(x)
+    torch.manual_seed(1)
+    torch.testing.assert_close(textbook.augment(x, x.new_tensor(0.5)), ours, atol=1e-3, rtol=0)
+    cfg = load_config('ffhq256', size=128).model
+    with torch.device('meta'):
+        theirs = textbook.Generator(128, benchmark.WINDOWS), textbook.Discriminator(128)
+    for name, baseline in zip(('generator', 'discriminator'), theirs, strict=True):
+        assert count(MODELS.build(cfg[name])) == count(baseline)
+
+
+def test_the_benchmark_reports_ratios(capsys):
+    cli('benchmark', '--sizes', 8, '--batch', 1, '--seconds', 0.001)
+    assert capsys.readouterr().out.count('x |') == 6
