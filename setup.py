@@ -1,7 +1,9 @@
+import shutil
 from pathlib import Path
 from runpy import run_path
 
 from setuptools import find_packages, setup
+from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).parent
 
@@ -10,7 +12,19 @@ def requirements(name: str) -> list[str]:
     return (ROOT / f'requirements/{name}.txt').read_text().splitlines()
 
 
+class BuildWithConfigs(build_py):
+    """Copies the configs into the package, where OpenMMLab's tools keep them."""
+
+    def run(self) -> None:
+        super().run()
+        if not self.editable_mode:
+            target = Path(self.build_lib) / 'stransgan_mm/.mim/configs'
+            shutil.rmtree(target, ignore_errors=True)
+            shutil.copytree(ROOT / 'configs', target, ignore=shutil.ignore_patterns('__pycache__'))
+
+
 setup(
+    cmdclass=dict(build_py=BuildWithConfigs),
     name='stransgan_mm',
     version=run_path(str(ROOT / 'stransgan_mm/version.py'))['__version__'],
     description='STransGAN, a Swin Transformer GAN, as MMEngine components',
@@ -21,5 +35,6 @@ setup(
     packages=find_packages(include=['stransgan_mm*']),
     package_data={'stransgan_mm': ['py.typed', 'datasets/fashion_mnist/*']},
     install_requires=requirements('runtime'),
-    extras_require=dict(dev=requirements('dev')),
+    # ONNX is an extra because it would upgrade NumPy and protobuf under an older torch.
+    extras_require=dict(onnx=requirements('onnx'), dev=requirements('dev')),
     entry_points=dict(console_scripts=['stransgan=stransgan_mm.cli.main:main']))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from torch.utils.data import DataLoader, Dataset, RandomSampler
+from torch.utils.data import DataLoader, RandomSampler
 from torchvision import transforms
 from torchvision.datasets import ImageFolder
 
@@ -42,10 +42,9 @@ def rate(loader: DataLoader, count: int) -> float:
         return images / (time.perf_counter() - start)
 
 
-def endless(dataset: Dataset, workers: int) -> DataLoader:
+def endless(dataset: ImageFolder, workers: int) -> DataLoader:
     return DataLoader(
-        dataset, BATCH, sampler=RandomSampler(dataset, True, 10**6),
-        num_workers=workers)  # type: ignore[arg-type]
+        dataset, BATCH, sampler=RandomSampler(dataset, True, 10**6), num_workers=workers)
 
 
 def main() -> None:
@@ -63,15 +62,13 @@ def main() -> None:
             os.sync()
             start = time.perf_counter()
             dataset = ImageDataset(folder, SIZE, cache=Path(scratch) / 'cache')
-            print(
-                f'{name}: the first pass decodes {files / (time.perf_counter() - start):.1f} images/s'
-            )
+            decoded = files / (time.perf_counter() - start)
+            print(f'{name}: the first pass decodes {decoded:.1f} images/s')
             for workers in args.workers:
                 theirs = rate(endless(ImageFolder(folder, to_tensor), workers), batches)
                 ours = rate(make_loader(dict(num_workers=workers), dataset, BATCH, 0, 0), 1000)
-                print(
-                    f'  {workers} workers: ours {ours:.0f}, ImageFolder {theirs:.1f} images/s: {ours / theirs:.1f}x'
-                )
+                print(f'  {workers} workers: ours {ours:.0f}, ImageFolder {theirs:.1f} images/s: '
+                      f'{ours / theirs:.1f}x')
 
 
 if __name__ == '__main__':

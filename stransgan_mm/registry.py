@@ -1,12 +1,21 @@
 """Children of MMEngine's registries, in the scope ``stransgan_mm``."""
+from contextlib import AbstractContextManager, nullcontext
+
 from mmengine import registry as root
 from mmengine.registry import Registry
 
 SCOPE = 'stransgan_mm'
 
 
+class _Registry(Registry):
+
+    def switch_scope_and_registry(self, scope: str | None) -> AbstractContextManager:
+        """Look names up here, even while another project's scope is the default."""
+        return super().switch_scope_and_registry(scope) if scope else nullcontext(self)
+
+
 def _child(parent: Registry, *packages: str) -> Registry:
-    return Registry(parent.name, parent=parent, scope=SCOPE, locations=list(packages))
+    return _Registry(parent.name, parent=parent, scope=SCOPE, locations=list(packages))
 
 
 MODELS = _child(root.MODELS, 'stransgan_mm.models')
@@ -17,7 +26,7 @@ TRANSFORMS = _child(root.TRANSFORMS, 'mmcv.transforms')
 
 EVALUATOR = _child(root.EVALUATOR, 'stransgan_mm.evaluation')
 METRICS = _child(root.METRICS, 'stransgan_mm.evaluation')
-EXTRACTORS = Registry('extractor', scope=SCOPE, locations=['stransgan_mm.evaluation'])
+EXTRACTORS = _Registry('extractor', scope=SCOPE, locations=['stransgan_mm.evaluation'])
 
 RUNNERS = _child(root.RUNNERS, 'stransgan_mm.engine')
 LOOPS = _child(root.LOOPS, 'stransgan_mm.engine')

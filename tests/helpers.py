@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from stransgan_mm.apis import load_config, train
+from stransgan_mm.cli.main import main
 from stransgan_mm.storage.checkpoint import read_checkpoint
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -22,6 +23,11 @@ def train_tiny(work_dir, options=None, data=None, **kwargs):
             'work_dir': str(work_dir),
             **(options or {})
         }), **kwargs)
+
+
+def cli(*args):
+    """Run a verb in this process."""
+    main([str(arg) for arg in args])
 
 
 def start(tool, *args, env=None, cwd=None):

@@ -12,7 +12,9 @@ from stransgan_mm.errors import UserError
 from stransgan_mm.models import GroupedAttention
 from stransgan_mm.registry import MODELS
 
-ALL = sorted(path for path in (ROOT / 'configs').glob('*/*.py') if path.parent.name != '_base_')
+ALL = sorted(
+    path for path in (ROOT / 'configs').glob('*/*.py')
+    if path.parent.name not in ('_base_', 'mmagic'))
 KINDS = ['GlobalAttention', 'GridAttention', 'MultiAxisAttention', 'SwinAttention']
 
 

@@ -19,11 +19,6 @@ if [[ ! -x .venv/bin/pip ]]; then
   "$python" -m venv .venv
 fi
 echo "Installing into .venv. With PyTorch, this takes a few minutes the first time."
-.venv/bin/python -m pip install --quiet --editable ".${extras:+[$extras]}"
-
-# MMEngine asks for opencv-python, which needs a libGL that bare servers lack.
-if ! .venv/bin/python -c 'import cv2' 2>/dev/null; then
-  .venv/bin/python -m pip install --quiet --force-reinstall --no-deps opencv-python-headless
-  .venv/bin/python -c 'import cv2'
-fi
+.venv/bin/python -m pip install --quiet --editable ".[onnx${extras:+,$extras}]"
+bash tools/mend_opencv.sh .venv/bin/python
 echo "$wanted" >"$stamp"

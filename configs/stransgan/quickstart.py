@@ -18,7 +18,8 @@ model = dict(
         widths=[128, 64, 32, 16],
         upsamplers=['pixel_shuffle', 'pixel_shuffle', 'bilinear'],
         depths=[1, 2, 2, 1],
-        num_heads=[4, 2],
+        num_heads=[4, 2, 1],
+        init='unit',
         attention=dict(type='SwinAttention')),
     discriminator=dict(
         type='StyleGAN2Discriminator',
@@ -29,7 +30,7 @@ model = dict(
         mbstd_group=4),
     loss=dict(type='NonSaturatingLoss'),
     regularizers=dict(r1=dict(type='R1', gamma=0.1, interval=16)),
-    ema=dict(half_life_kimg=5, rampup=0.05))
+    ema=dict(half_life_kimg=5, rampup=0.1))
 train_cfg = dict(total_batch=16, max_iters=2400, val_interval=400)
 optim_wrapper = dict(
     generator=dict(optimizer=dict(lr=0.001)), discriminator=dict(optimizer=dict(lr=0.01)))

@@ -23,7 +23,7 @@ def layers_at(network: nn.Module, side: int | None = None) -> list[GroupedAttent
 
 
 @torch.no_grad()
-def inputs_of(layers: Sequence[nn.Module], network: nn.Module, batch: tuple) -> list[Tensor]:
+def layer_inputs(layers: Sequence[nn.Module], network: nn.Module, batch: tuple) -> list[Tensor]:
     """What each layer is given when the network runs on ``batch``."""
     seen: list[Tensor] = []
     with ExitStack() as hooks:

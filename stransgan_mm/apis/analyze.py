@@ -8,7 +8,7 @@ from mmengine.config import Config
 
 from ..analysis.attention import (
     attention_distances,
-    inputs_of,
+    layer_inputs,
     layers_at,
     plot_attention,
     strongest_keys,
@@ -19,18 +19,17 @@ from ..analysis.norm_ratio import norm_ratios, plot_norm_ratios
 from ..config import check_config
 from ..config.fit import fit_networks
 from ..datasets import ImageDataset
-from ..errors import UserError, check_choice, check_count
-from ..models.sampling import sampling_batch
-from ..registry import MODELS
+from ..errors import check_choice, check_count
+from ..models.networks import build_discriminator, build_generator
+from ..models.sampling import Generator, sampling_batch
 from ..storage.checkpoint import part_of, read_checkpoint
 from ..storage.history import read_history
 from ..storage.stored_model import build_stored
-from ..utils.files import write_json
+from ..utils.files import with_suffix, write_json
 from ..utils.hardware import best_device
 from ..utils.images import from_bytes
-from ..utils.seeds import seeded_noise
-from .generator import Generator, load_generator
-from .sample import labels_for, sample
+from .generator import load_generator
+from .sample import inputs_of, latents_for, sample
 
 Paths = Sequence[str | Path]
 
@@ -40,19 +39,10 @@ def _report(numbers: dict, out: Path) -> dict:
     return numbers
 
 
-def _png(out: str | Path) -> Path:
-    if Path(out).suffix.lower() != '.png':
-        raise UserError(f'The plot must be a .png file, not {out}.')
-    return Path(out)
-
-
 def _noise_batches(generator: Generator, seeds: range, step: int) -> Iterator[tuple]:
-    device = next(generator.parameters()).device
     for start in range(0, len(seeds), step):
-        part = seeds[start:start + step]
-        labels = labels_for(generator, part, None)
-        yield seeded_noise(
-            part, generator.noise_size).to(device), None if labels is None else labels.to(device)
+        inputs = inputs_of(generator, latents_for(generator, seeds[start:start + step]))
+        yield tuple(None if x is None else x.to(best_device()) for x in inputs)
 
 
 def norm_ratio(checkpoints: Paths,
@@ -63,7 +53,7 @@ def norm_ratio(checkpoints: Paths,
     """Figs. 4(c) and 5(d). The discriminator is shown ``data``, or else EMA samples."""
     check_choice('network', network, ('generator', 'discriminator'))
     check_count('The number of samples', samples)
-    out, runs, device = _png(out), {}, best_device()
+    out, runs, device = with_suffix(out, '.png'), {}, best_device()
     for path in checkpoints:
         generator = load_generator(path, device)
         batches = _noise_batches(generator, range(samples), sampling_batch(generator.size))
@@ -72,7 +62,8 @@ def norm_ratio(checkpoints: Paths,
             continue
         content = read_checkpoint(path)
         critic = build_stored(content['config']['model']['discriminator'],
-                              part_of(content['state_dict'], 'discriminator')).to(device)
+                              part_of(content['state_dict'], 'discriminator'),
+                              build_discriminator).to(device)
         shown = (
             _real_batches(data, generator, samples) if data else
             ((generator(noise, labels), labels) for noise, labels in batches))
@@ -97,7 +88,7 @@ def attention(checkpoints: Paths,
               seed: int = 0) -> dict:
     """Figs. 3(c) and 3(d), for one stage of the generator: the last, by default."""
     check_count('The number of samples', samples)
-    out, runs, pictures = _png(out), {}, {}
+    out, runs, pictures = with_suffix(out, '.png'), {}, {}
     for path in checkpoints:
         generator = load_generator(path, best_device())
         layers = layers_at(generator, resolution)
@@ -105,15 +96,15 @@ def attention(checkpoints: Paths,
         edges = torch.arange(0, side * 1.5, 0.25, dtype=torch.float64)
         counts, total = torch.zeros(len(edges) - 1, dtype=torch.float64), 0.0
         for batch in _noise_batches(generator, range(samples), 1):
-            for layer, x in zip(layers, inputs_of(layers, generator, batch), strict=True):
+            for layer, x in zip(layers, layer_inputs(layers, generator, batch), strict=True):
                 distances = attention_distances(layer, x).cpu().double()
                 counts += distances.histogram(edges).hist
                 total += float(distances.sum())
         used = int(counts.nonzero().max()) + 1
 
         pictures[str(path)] = sample(generator, [seed])[0]
-        x, = inputs_of(layers[-1:], generator,
-                       next(_noise_batches(generator, range(seed, seed + 1), 1)))
+        x, = layer_inputs(layers[-1:], generator,
+                          next(_noise_batches(generator, range(seed, seed + 1), 1)))
         along = sorted({side * i // 7 for i in range(1, 7)})
         queries = [row * side + column for row in along for column in along]
         arrows = [
@@ -136,7 +127,7 @@ def curves(work_dirs: Paths, out: str | Path) -> dict:
         str(path): Path(path).parent if Path(path).is_file() else Path(path)
         for path in work_dirs
     }
-    out = _png(out)
+    out = with_suffix(out, '.png')
     return _report(
         plot_curves({
             name: read_history(folder)
@@ -146,13 +137,14 @@ def curves(work_dirs: Paths, out: str | Path) -> dict:
 
 def flops(configs: dict[str, Config], out: str | Path) -> dict:
     """Table 4(b): the parameters and forward FLOPs an image of each config's networks."""
-    out, runs = _png(out), {}
+    out, runs = with_suffix(out, '.png'), {}
     for name, cfg in configs.items():
         check_config(cfg)
         size = cfg.train_dataloader.dataset.size
         channels = cfg.model.generator.get('out_channels', 3)
         fit_networks(cfg, size, channels)
-        generator, critic = MODELS.build(cfg.model.generator), MODELS.build(cfg.model.discriminator)
+        generator: Generator = build_generator(cfg.model.generator)
+        critic = build_discriminator(cfg.model.discriminator)
         label = torch.zeros(1, dtype=torch.long) if cfg.model.generator.get('num_classes') else None
         runs[name] = dict(
             generator=complexity(generator, torch.zeros(1, generator.noise_size), label),

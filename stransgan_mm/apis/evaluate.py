@@ -7,21 +7,20 @@ from typing import Any
 from mmengine.config import Config
 
 from ..config import check_config
-from ..datasets import ImageDataset
+from ..datasets import ImageDataset, build_dataset
 from ..engine import GANRunner
 from ..engine.eval_loops import images_of
 from ..engine.runner import TRAINING
 from ..errors import UserError
 from ..evaluation import GANEvaluator, Report
 from ..models import GAN
-from ..registry import DATASETS
-from ..storage.stored_model import check_stored_config, load_exactly
+from ..storage.stored_generator import StoredGenerator, read_generator
+from ..storage.stored_model import load_exactly, trusted
 from ..utils.hardware import best_device
-from .generator import StoredGenerator, read_generator
+from ..utils.mmagic import is_mmagic
 
 NOT_FOR_TESTS = (*TRAINING, 'model', 'val_dataloader', 'val_cfg', 'val_evaluator', 'custom_hooks',
                  'load_from', 'visualizer')
-PREPARATION = ('size', 'channels', 'crop', 'resample', 'as_stored')
 
 
 def evaluate(cfg: Config, checkpoint: str | Path) -> Report:
@@ -36,24 +35,21 @@ def evaluate(cfg: Config, checkpoint: str | Path) -> Report:
         cfg[f'test_{name}'] = {**(cfg.get(f'val_{name}') or {}), **(cfg.get(f'test_{name}') or {})}
     cfg.test_cfg = cfg.get('test_cfg') or dict(type='GANTestLoop')
     check_config(cfg)
-    dataset = DATASETS.build(
-        cfg.test_dataloader.pop('dataset', None) or _training_data(cfg, stored))
+    dataset = build_dataset(cfg.test_dataloader.pop('dataset', None) or _training_data(cfg, stored))
 
-    check_stored_config(stored.config['model']['generator'])
-    model = GAN(stored.config['model']['generator'])
+    model = GAN(trusted(stored.config))
     load_exactly(model.generator_ema, stored.state)
-    model.iteration = stored.meta['iter']
+    model.iteration = stored.iteration
     for key in NOT_FOR_TESTS:
         cfg[key] = None
     cfg.default_hooks.checkpoint = None
 
     with tempfile.TemporaryDirectory() as scratch:
         cfg.work_dir = cfg.get('work_dir') or scratch
-        runner = GANRunner.assemble(
-            cfg, model=model, dataset=dataset, classes=stored.meta['classes'])
-        if dataset.fingerprint != stored.meta['data']['fingerprint']:
+        runner = GANRunner.assemble(cfg, model=model, dataset=dataset, classes=stored.classes)
+        if dataset.fingerprint != stored.fingerprint:
             runner.logger.warning(f'The reference images, {dataset.path}, are not those that the '
-                                  f"generator trained on, {stored.meta['data']['path']}.")
+                                  'generator trained on.')
         runner.test()
     report = runner.test_loop.report
     report.protocol['generated']['checkpoint'] = str(stored.path)
@@ -62,16 +58,11 @@ def evaluate(cfg: Config, checkpoint: str | Path) -> Report:
 
 def _training_data(cfg: Config, stored: StoredGenerator) -> dict:
     """The config's data. What the config leaves open follows the checkpoint."""
-    trained = stored.config['train_dataloader']['dataset']
-    data = dict(cfg.train_dataloader.dataset)
-    if not data.get('path'):
-        data['path'] = stored.meta['data']['path']
-        data.setdefault('skip_unreadable', trained.get('skip_unreadable', False))
-    for key in PREPARATION:
-        if key in trained:
-            data.setdefault(key, trained[key])
-    data['size'] = trained['size']
-    return data
+    data = cfg.train_dataloader.dataset
+    if is_mmagic(data):
+        return data
+    given = {key: value for key, value in data.items() if value is not None}
+    return {'path': None, **stored.data, **given, 'size': stored.data['size']}
 
 
 def compare(generated: str | Path,

@@ -6,6 +6,7 @@ from typing import Any
 from ..datasets import ImageDataset
 from ..datasets.stylegan_zip import write_zip
 from ..errors import UserError
+from ..utils.files import with_suffix
 
 
 def prepare_data(source: str | Path,
@@ -19,9 +20,7 @@ def prepare_data(source: str | Path,
         labels: Whether to keep the source's classes.
         options: Further arguments of :class:`ImageDataset`.
     """
-    out = Path(out)
-    if out.suffix.lower() != '.zip':
-        raise UserError(f'The output must be a .zip file, not {out}.')
+    out = with_suffix(out, '.zip')
     if out.exists():
         raise UserError(f'{out} already exists. Remove it, or choose another name.')
     out.parent.mkdir(parents=True, exist_ok=True)

@@ -5,8 +5,9 @@ import torch
 from torch import Tensor
 
 from ..errors import UserError, suggest
-from ..models.sampling import render_seeds, sampling_batch
-from .generator import Generator
+from ..models.sampling import Generator, render, sampling_batch
+from ..storage.latents import Latents
+from ..utils.seeds import seeded_noise
 
 Label = int | str
 
@@ -29,33 +30,58 @@ def class_index(generator: Generator, label: Label) -> int:
     return int(label)
 
 
-def labels_for(generator: Generator, seeds: Sequence[int], label: Label | None) -> Tensor | None:
-    """One class for all seeds, or without one, each seed modulo the number of classes."""
-    if label is not None:
-        return torch.full((len(seeds), ), class_index(generator, label))
-    return torch.tensor(seeds) % len(generator.classes) if generator.classes else None
+def latents_for(generator: Generator,
+                seeds: Sequence[int],
+                label: Label | Sequence[Label] | None = None,
+                truncation: float | None = None) -> Latents:
+    """The generator's inputs for some seeds.
 
-
-def sample_batches(generator: Generator,
-                   seeds: Sequence[int],
-                   label: Label | None = None,
-                   truncation: float | None = None) -> Iterator[Tensor]:
-    if not seeds or min(seeds) < 0 or max(seeds) >= 2**32:
+    Args:
+        label: A class's name or index, or one for each seed. Without it, seed n draws
+            class n modulo their number.
+        truncation: Restricts the noise to [-truncation, truncation].
+    """
+    if not len(seeds) or min(seeds) < 0 or max(seeds) >= 2**32:
         raise UserError(f'Give one or more seeds, from 0 to {2**32 - 1}.')
+    noise, classes = seeded_noise(seeds, generator.noise_size, truncation), generator.classes
+    if label is None:
+        return Latents(noise, [classes[seed % len(classes)] for seed in seeds] if classes else None)
+    labels = [label] * len(seeds) if isinstance(label, int | str) else label
+    if len(labels) != len(seeds):
+        raise UserError(f'There are {len(labels)} labels for {len(seeds)} seeds.')
+    indices = [class_index(generator, each) for each in labels]
+    return Latents(noise, [classes[index] for index in indices])
+
+
+def inputs_of(generator: Generator, latents: Latents) -> tuple[Tensor, Tensor | None]:
+    """Noise and class indices, checked against the generator."""
+    if latents.noise.shape[1] != generator.noise_size:
+        raise UserError(
+            f'These latents have {latents.noise.shape[1]} values each, and the generator '
+            f'takes {generator.noise_size}.')
+    if latents.labels is None:
+        if generator.classes:
+            raise UserError(
+                'These latents have no classes, and the generator needs them: pass --label.')
+        return latents.noise, None
+    return latents.noise, torch.tensor([class_index(generator, name) for name in latents.labels])
+
+
+def render_batches(generator: Generator, noise: Tensor, labels: Tensor | None) -> Iterator[Tensor]:
     step = sampling_batch(generator.size)
-    for start in range(0, len(seeds), step):
-        part = seeds[start:start + step]
-        yield render_seeds(generator, part, labels_for(generator, part, label), truncation).cpu()
+    for start in range(0, len(noise), step):
+        part = slice(start, start + step)
+        yield render(generator, noise[part], None if labels is None else labels[part]).cpu()
+
+
+def sample_latents(generator: Generator, latents: Latents) -> Tensor:
+    """``(N, C, H, W)`` bytes."""
+    return torch.cat(list(render_batches(generator, *inputs_of(generator, latents))))
 
 
 def sample(generator: Generator,
            seeds: Sequence[int],
-           label: Label | None = None,
+           label: Label | Sequence[Label] | None = None,
            truncation: float | None = None) -> Tensor:
-    """``(len(seeds), C, H, W)`` bytes.
-
-    Args:
-        label: A class's name or index. Without it, seed n draws class n modulo their number.
-        truncation: Restricts the noise to [-truncation, truncation].
-    """
-    return torch.cat(list(sample_batches(generator, seeds, label, truncation)))
+    """``(len(seeds), C, H, W)`` bytes. The arguments are those of :func:`latents_for`."""
+    return sample_latents(generator, latents_for(generator, seeds, label, truncation))

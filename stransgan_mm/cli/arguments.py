@@ -3,8 +3,10 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-CHECKPOINT_HELP = 'a checkpoint, or a work directory for its newest'
-MAX_SEEDS = 10_000_000
+from ..errors import UserError
+
+CHECKPOINT_HELP = 'a checkpoint, a work directory for its newest, or an exported .safetensors'
+MAX_SEEDS = 1_000_000
 
 
 def add_config_options(parser: ArgumentParser) -> None:
@@ -97,3 +99,64 @@ def generator_of(args: Namespace) -> Any:
     keep_freed_memory()
     import_modules(args.imports)
     return load_generator(args.checkpoint, best_device())
+
+
+def add_generator(parser: ArgumentParser) -> None:
+    parser.add_argument('checkpoint', help=CHECKPOINT_HELP)
+    add_imports(parser)
+
+
+def add_latents(parser: ArgumentParser, seeds: str) -> None:
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument(
+        '--seeds',
+        type=seed_list,
+        default=seeds,
+        help=f'such as 7 or 1,5,10-12; by default {seeds}')
+    source.add_argument(
+        '--latents', nargs='+', metavar='FILE.npz', help='saved or projected latents')
+    parser.add_argument(
+        '--label',
+        nargs='+',
+        action='extend',
+        default=[],
+        metavar='NAME_OR_INDEX',
+        help='the class; with several, every seed is drawn in each in turn')
+    parser.add_argument(
+        '--truncation', type=float, metavar='T', help="restrict the seeds' noise to [-T, T]")
+
+
+def latents_of(args: Namespace, generator: Any) -> Any:
+    """The latents that a command names, once for each label."""
+    import torch
+
+    from ..apis import Latents, latents_for, load_latents
+    from ..apis.sample import class_index, inputs_of
+
+    if args.latents and args.truncation is not None:
+        raise UserError('--truncation applies to seeds, not to saved latents.')
+    parts = [load_latents(path) for path in args.latents or ()
+             ] or [latents_for(generator, args.seeds, None, args.truncation)]
+    if args.label:
+        names = [
+            generator.classes[i] for i in [class_index(generator, label) for label in args.label]
+        ]
+        parts = [Latents(part.noise, [name] * len(part.noise)) for name in names for part in parts]
+    noise = torch.cat([inputs_of(generator, part)[0] for part in parts])
+    return Latents(noise, [name for part in parts for name in part.labels or ()] or None)
+
+
+def add_extractor(parser: ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        '--extractor',
+        default=default,
+        help=f'inception (for FID), dinov2, pixels or a timm model; by default {default}')
+    parser.add_argument('--weights', help="a local file of the extractor's weights")
+
+
+def extractor_of(args: Namespace) -> dict:
+    name = dict(inception='FIDInception', pixels='Pixels', dinov2='DINOv2').get(args.extractor)
+    extractor = dict(type=name) if name else dict(type='Timm', model=args.extractor)
+    if args.weights and name == 'Pixels':
+        raise UserError('The extractor "pixels" has no weights.')
+    return {**extractor, 'weights': args.weights} if args.weights else extractor

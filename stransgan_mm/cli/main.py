@@ -7,16 +7,26 @@ from types import ModuleType
 
 from ..errors import UserError
 from ..version import __version__
-from . import analyze, compare, launch, prepare_data, sample, test, train
+from . import (
+    analyze,
+    benchmark,
+    compare,
+    export,
+    interpolate,
+    launch,
+    nearest,
+    prepare_data,
+    project,
+    sample,
+    test,
+    train,
+)
 
-VERBS: dict[str, ModuleType] = dict(
-    train=train,
-    test=test,
-    sample=sample,
-    compare=compare,
-    prepare_data=prepare_data,
-    analyze=analyze,
-    launch=launch)
+VERBS: dict[str, ModuleType] = {
+    module.__name__.rpartition('.')[2]: module
+    for module in (train, test, launch, sample, interpolate, project, nearest, export, prepare_data,
+                   compare, analyze, benchmark)
+}
 
 
 def main(argv: Sequence[str] | None = None) -> None:

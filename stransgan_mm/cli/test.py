@@ -20,14 +20,14 @@ def run(args: Namespace) -> None:
     from mmengine.dist import is_main_process
 
     from ..apis import evaluate
-    from ..apis.generator import read_generator
     from ..config import parse_options
     from ..config.compare import differences
+    from ..storage.stored_generator import read_generator
 
     cfg = config_of(args)
     asked = [key for key in parse_options(args.cfg_options) if key.startswith('model.generator.')]
     if asked:
-        trained = read_generator(args.checkpoint).config['model']['generator']
+        trained = read_generator(args.checkpoint).config
         for key, (old, new) in differences(trained, cfg.model.generator, 'model.generator').items():
             if key in asked:
                 raise UserError(

@@ -5,7 +5,7 @@ from .arguments import add_run_options, config_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument('config')
+    parser.add_argument('config', help='a file, or the name of a shipped config such as quickstart')
     parser.add_argument('--size', type=int, help='side of the images, a power of two')
     parser.add_argument('--work-dir', help='by default, work_dirs/ and the name of the config')
     parser.add_argument(

@@ -9,6 +9,7 @@ from mmengine.registry import Registry
 
 from .. import registry as r
 from ..errors import UserError, suggest
+from ..utils.mmagic import PREFIX, is_mmagic
 
 TOP_LEVEL = {
     'model', 'train_dataloader', 'val_dataloader', 'test_dataloader', 'train_cfg', 'val_cfg',
@@ -57,6 +58,7 @@ DEFAULT_TYPES = {
 }
 # Keys that whoever builds a component takes out first.
 BUILDER_KEYS = {
+    r.DATASETS: 'skip_unreadable',
     r.HOOKS: 'priority',
     r.METRICS: 'extractor',
     r.OPTIM_WRAPPERS: 'paramwise_cfg',
@@ -98,6 +100,9 @@ def resolve(name: Any, registry: Registry, where: str, scope: str | None = None)
         found = registry.get(f'{scope}.{name}' if scope and '.' not in name else name)
     except (RuntimeError, ImportError):
         found = None
+    if found is None and name.startswith(PREFIX):
+        raise UserError(f'{name} in {where} cannot be imported. mmagic needs an environment of its '
+                        'own, which tools/setup_mmagic_env.sh makes.')
     if found is None or not callable(found):
         known = [*registry.module_dict, *(registry.parent.module_dict if registry.parent else ())]
         raise UserError(f'Unknown component {name!r} in {where}. {suggest(name, known)} '
@@ -115,6 +120,8 @@ def _check(node: Any, path: str, registry: Registry, scope: str | None = None) -
     elif isinstance(node, dict):
         scope = node.get('_scope_', scope)
         _check_keys(node, path, registry, scope)
+        if is_mmagic(node):  # Its parts are in registries that we do not know.
+            return
         for key, value in node.items():
             if path in COLLECTIONS and isinstance(value, dict) and 'type' not in value:
                 others = [name for name in node if name != key]

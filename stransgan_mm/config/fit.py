@@ -6,12 +6,16 @@ from mmengine.config import Config
 from ..datasets import ImageDataset
 from ..errors import UserError, abridge, check_count
 from ..registry import MODELS
-from .check import parameters
+from .check import parameters, resolve
 
 # Networks for a config that gives no widths. From 64 to 256 they are the paper's.
 SMALL_GENERATOR = dict(
     widths=[256, 256, 256, 64], upsamplers=['bilinear', 'bilinear', 'pixel_shuffle'])
 WIDTHS = [512, 512, 512, 512, 128, 128, 128, 64, 32]
+MMAGIC_NAMES = dict(
+    size=('out_size', 'in_size', 'input_scale'),
+    in_channels=('img_channels', ),
+    num_classes=('cond_size', ))
 # Images on one device at a time, by image size.
 BATCH_SIZES = {32: 64, 64: 32, 128: 16, 256: 8, 512: 4, 1024: 2}
 
@@ -24,15 +28,19 @@ class _Filler:
 
     def offer(self, node: dict, path: str, key: str, value: Any) -> None:
         """Set ``key``, unless the config has it or the component does not take it."""
-        if key not in node and ('type' not in node
-                                or key in (parameters(MODELS.get(node['type'])) or ())):
+        if key not in node and ('type' not in node or key in _accepted(node)):
             node[key] = value
             self.choices.append(f'{path}.{key}={value}')
 
     def insist(self, node: dict, path: str, key: str, value: Any, source: str) -> None:
+        key = next((name for name in MMAGIC_NAMES.get(key, ()) if name in _accepted(node)), key)
         self.offer(node, path, key, value)
         if node.get(key, value) != value:
             raise UserError(f'{path}.{key} is {node[key]}, but {source} {value}.')
+
+
+def _accepted(node: dict) -> dict:
+    return parameters(resolve(node['type'], MODELS, 'model')) or {}
 
 
 def fit_networks(cfg: Config, size: int, channels: int) -> list[str]:
@@ -58,7 +66,7 @@ def fit_networks(cfg: Config, size: int, channels: int) -> list[str]:
     return fill.choices
 
 
-def fit_to_data(cfg: Config, dataset: ImageDataset) -> list[str]:
+def fit_to_data(cfg: Config, dataset: ImageDataset, fine_tuning: bool = False) -> list[str]:
     """Complete ``cfg`` in place, check it against the data, and return the choices."""
     fill, size = _Filler(), dataset.size
     total_batch = cfg.train_cfg.get('total_batch', 64)
@@ -72,6 +80,8 @@ def fit_to_data(cfg: Config, dataset: ImageDataset) -> list[str]:
         if regularizer:
             fill.offer(regularizer, f'model.regularizers.{name}', 'gamma',
                        round(0.0002 * size**2 / total_batch, 8))
+    if fine_tuning and isinstance(cfg.model.get('augment'), dict):
+        fill.offer(cfg.model.augment, 'model.augment', 'speed_kimg', 100)
     cfg.model.ema = cfg.model.get('ema') or {}
     fill.offer(cfg.model.ema, 'model.ema', 'half_life_kimg', total_batch * 10 / 32)
     fill.offer(cfg.train_dataloader, 'train_dataloader', 'batch_size',

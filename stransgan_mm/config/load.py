@@ -1,5 +1,6 @@
 """A config file, with the command line's changes."""
 import ast
+import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +10,23 @@ from mmengine.config import Config, DictAction
 from mmengine.utils import import_modules_from_strings
 
 from ..errors import UserError, suggest
+from ..utils.mmagic import is_mmagic
 from .check import TOP_LEVEL
+
+# A wheel carries the configs inside the package, and a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parents[1]
+SHIPPED = _PACKAGE / '.mim/configs' if (_PACKAGE / '.mim').is_dir() else _PACKAGE.parent / 'configs'
+
+
+def find_config(name: str | Path) -> Path:
+    """A file, or else the shipped config of that name, such as 'ffhq256'."""
+    if Path(name).is_file():
+        return Path(name)
+    shipped = {path.stem: path for path in SHIPPED.glob('[!_]*/*.py')}
+    if str(name) not in shipped:
+        hint = '' if Path(name).suffix else f' {suggest(str(name), shipped)}'
+        raise UserError(f'The config {name} does not exist.{hint}')
+    return shipped[str(name)]
 
 
 def parse_options(pairs: Iterable[str]) -> dict[str, Any]:
@@ -64,9 +81,9 @@ def load_config(path: str | Path,
                 size: int | None = None,
                 options: dict[str, Any] | None = None) -> Config:
     """Read a config, then apply ``--data``, ``--size`` and ``--cfg-options``."""
-    path = Path(path)
-    if not path.is_file():
-        raise UserError(f'The config {path} does not exist.')
+    path = find_config(path)
+    # For `_base_`. MMEngine's own `package::config` needs pkg_resources, which is gone.
+    os.environ['STRANSGAN_CONFIGS'] = str(SHIPPED)
     # Where `custom_imports` looks for a user's modules.
     sys.path += [
         folder for folder in (str(path.resolve().parent), str(Path.cwd())) if folder not in sys.path
@@ -83,7 +100,8 @@ def load_config(path: str | Path,
             for key in 'in_channels', 'out_channels', 'num_classes':
                 if network.get(key):
                     del network[key]
-        set_option(cfg, 'train_dataloader.dataset.path', str(data))
+        place = 'data_root' if is_mmagic(cfg.train_dataloader.dataset) else 'path'
+        set_option(cfg, f'train_dataloader.dataset.{place}', str(data))
     if size is not None:
         for network in networks:
             if 'size' in network:

@@ -1,5 +1,6 @@
 """Images from where people keep them, decoded once and served as bytes."""
 from .dataset import ImageDataset
+from .mmagic import build_dataset
 from .sampler import SeekableSampler
 
-__all__ = ['ImageDataset', 'SeekableSampler']
+__all__ = ['ImageDataset', 'SeekableSampler', 'build_dataset']

@@ -1,5 +1,6 @@
 """The data set behind ``--data``."""
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -14,8 +15,9 @@ from ..errors import UserError, check_choice, check_count
 from ..registry import DATASETS, TRANSFORMS
 from ..utils.files import cache_dir, digest
 from .crops import CROPS, FILTERS
-from .sources import locate
+from .sources import Source, locate, open_source, scope_of
 from .store import VERSION, open_store
+from .trees import stamp
 
 MAX_NAMED = 50  # Unreadable files in a message; the full list goes to a file.
 
@@ -54,14 +56,13 @@ class ImageDataset(Dataset):
             raise UserError(f'Images have 1 or 3 channels, not {channels!r}.')
         self.source, self.size = locate(path), size
         self.path = str(path) if str(path).startswith('builtin:') else str(self.source)
-        self.preparation = dict(
+        self.preparation: dict = dict(
             size=size, crop=crop, resample=resample, as_stored=as_stored, pipeline=list(pipeline))
 
         transforms = Compose([TRANSFORMS.build(step) for step in pipeline]) if pipeline else None
         resize = partial(_resize, size, crop, resample, transforms)
-        key = digest(VERSION, str(self.source), self.preparation)
-        folder = Path(cache or cache_dir('images')) / key
-        self.store = open_store(self.source, folder, size, resize, as_stored)
+        folder = Path(cache or cache_dir('images')) / self._key()
+        self.store = open_store(folder, self._stamp(), self._open, size, resize)
         self._check(skip_unreadable)
         self.channels = channels or (1 if self.store.grey else 3)
         self.classes = self.store.classes
@@ -105,6 +106,15 @@ class ImageDataset(Dataset):
 
     def __getstate__(self) -> dict:
         return {name: value for name, value in vars(self).items() if name != '_pixels'}
+
+    def _key(self) -> str:
+        return digest(VERSION, str(self.source), self.preparation)
+
+    def _stamp(self) -> str:
+        return stamp(scope_of(self.source))
+
+    def _open(self) -> AbstractContextManager[Source]:
+        return open_source(self.source, self.preparation['as_stored'])
 
     def _check(self, skip_unreadable: bool) -> None:
         unreadable = self.store.unreadable

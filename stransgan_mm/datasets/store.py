@@ -7,6 +7,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +21,7 @@ from ..utils.files import atomic_write
 from ..utils.parallel import thread_map
 from ..utils.progress import progress
 from .labels import Labels
-from .sources import Loader, Source, open_source, scope_of
-from .trees import stamp
+from .sources import Loader, Source
 
 VERSION = 1  # Raise it when the layout or any decoded pixel changes.
 
@@ -42,9 +42,10 @@ class Store(NamedTuple):
     ignored: str
 
 
-def open_store(path: Path, folder: Path, size: int, resize: Resize, as_stored: bool) -> Store:
-    """The entry in ``folder`` for the present state of ``path``, built if need be."""
-    file = folder / f'{stamp(scope_of(path))}.bytes'
+def open_store(folder: Path, stamp: str, open_source: Callable[[], AbstractContextManager[Source]],
+               size: int, resize: Resize) -> Store:
+    """The entry in ``folder`` for the source as ``stamp`` finds it, built if need be."""
+    file = folder / f'{stamp}.bytes'
     index = file.with_suffix('.npz')
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / '.lock'):  # One rank builds while the others wait.
@@ -55,7 +56,7 @@ def open_store(path: Path, folder: Path, size: int, resize: Resize, as_stored: b
         for stale in folder.iterdir():
             if stale.name != '.lock':
                 stale.unlink()
-        with open_source(path, as_stored) as source:
+        with open_source() as source:
             _check_space(folder, source.total * 3 * size**2)
             _build(source, resize, file, index)
         return _read_index(file, index)

@@ -5,11 +5,11 @@ import numpy as np
 import torch
 from mmengine.runner import BaseLoop
 
-from ..datasets import ImageDataset
+from ..datasets import ImageDataset, build_dataset
 from ..errors import UserError, check_count
 from ..evaluation import GANEvaluator, Images, Report
 from ..models.sampling import render_seeds, sampling_batch
-from ..registry import DATASETS, EVALUATOR, LOOPS
+from ..registry import EVALUATOR, LOOPS
 from .process import naming_the_batch
 
 
@@ -26,7 +26,7 @@ class GANValLoop(BaseLoop):
     def __init__(self, runner: Any, dataloader: dict, evaluator: dict) -> None:
         self._runner = runner
         own = dataloader.get('dataset')
-        self.dataset: ImageDataset = DATASETS.build(own) if own else runner.dataset
+        self.dataset: ImageDataset = build_dataset(own) if own else runner.dataset
         self.batch_size = dataloader.get('batch_size') or sampling_batch(self.dataset.size)
         check_count(f'{self.stage}_dataloader.batch_size', self.batch_size)
         self.evaluator: GANEvaluator = EVALUATOR.build(evaluator)

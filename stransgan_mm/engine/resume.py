@@ -8,12 +8,14 @@ from ..config.compare import differences
 from ..datasets import ImageDataset
 from ..errors import UserError
 from ..storage.checkpoint import find_checkpoint, list_checkpoints, read_checkpoint
+from ..storage.stored_generator import is_export
 
 # The weights and the optimisers' state mean nothing under other values of these.
 FIXED = ('model.generator', 'model.discriminator', 'optim_wrapper.generator.optimizer.type',
          'optim_wrapper.discriminator.optimizer.type', 'optim_wrapper.generator.paramwise_cfg',
          'optim_wrapper.discriminator.paramwise_cfg', 'optim_wrapper.generator.optimizer.amsgrad',
          'optim_wrapper.discriminator.optimizer.amsgrad', 'param_scheduler')
+FREE = ('model.generator.recompute_from', )
 PER_LAUNCH = ('resume', 'load_from', 'work_dir', 'launcher')
 
 
@@ -35,6 +37,9 @@ def find_resumed(cfg: Config) -> Resumed | None:
         path = found[-1][1]
     else:
         return None
+    if is_export(path):
+        raise UserError(
+            f'{path} holds a generator only, and cannot be resumed. Fine-tune it with load_from.')
     state = read_checkpoint(path)
     return Resumed(path, state.pop('meta'), state.pop('config'), state)
 
@@ -54,7 +59,7 @@ def check_changes(resumed: Resumed, cfg: Config, dataset: ImageDataset) -> list[
     notes = []
     for key, (old, new) in differences(resumed.config, cfg.to_dict()).items():
         note = f'{key} was {old!r} and is now {new!r}'
-        if any(key == name or key.startswith(f'{name}.') for name in fixed):
+        if key not in FREE and any(key == name or key.startswith(f'{name}.') for name in fixed):
             raise UserError(f"{note}, which a resumed run cannot follow. Repeat the first launch's "
                             'options, or start a new run with load_from.')
         if key not in PER_LAUNCH:

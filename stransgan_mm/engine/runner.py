@@ -15,14 +15,12 @@ from torch import nn
 
 from ..config import check_config, fit_to_data
 from ..config.compare import to_plain
-from ..datasets import ImageDataset
+from ..datasets import ImageDataset, build_dataset
 from ..errors import UserError, check_count
-from ..registry import DATASETS, RUNNERS
+from ..registry import RUNNERS
 from ..storage import work_dir as folders
 from ..storage.checkpoint import (
     find_checkpoint,
-    part_of,
-    read_checkpoint,
     write_checkpoint,
 )
 from ..storage.history import rewind_history
@@ -30,7 +28,9 @@ from ..storage.stored_model import load_exactly
 from ..utils.files import atomic_write
 from ..utils.hardware import keep_freed_memory
 from ..utils.ranks import from_first
+from ..utils.seeds import reseed
 from ..version import __version__
+from .fine_tune import load_networks
 from .plan import log_plan
 from .process import join_ranks
 from .resume import Resumed, check_changes, find_resumed
@@ -86,11 +86,12 @@ class GANRunner(Runner):
         folders.check_free(Path(cfg.work_dir), resumed.path if resumed else None)
 
         # Before the ranks meet, so that a long first decoding cannot time them out.
-        dataset = DATASETS.build(cfg.train_dataloader.dataset)
+        dataset = build_dataset(cfg.train_dataloader.dataset)
         if Path(cfg.work_dir).resolve().is_relative_to(dataset.source):
             raise UserError(f'The work directory lies inside {dataset.path}, so samples would '
                             'become training data. Choose another --work-dir.')
-        notes = {'Chosen from the data': fit_to_data(cfg, dataset)}
+        fine_tuning = resumed.meta['fine_tuning'] if resumed else bool(cfg.get('load_from'))
+        notes = {'Chosen from the data': fit_to_data(cfg, dataset, fine_tuning)}
         cfg.randomness = cfg.get('randomness') or {}
         if resumed:
             if cfg.randomness.get('seed') is None:
@@ -209,10 +210,12 @@ class GANRunner(Runner):
             images_seen=self.model.images_seen,
             scored_iter=self.train_loop.scored_iter,
             seed=self.seed,
+            fine_tuning=self.resumed.meta['fine_tuning'] if self.resumed else bool(self._load_from),
             classes=self.classes,
             data=dict(
                 path=self.dataset.path,
                 images=len(self.dataset),
+                size=self.dataset.size,
                 fingerprint=self.dataset.fingerprint),
             version=__version__)
         checkpoint = dict(
@@ -244,13 +247,12 @@ class GANRunner(Runner):
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
         write_checkpoint(self.snapshot(), Path(out_dir) / filename)
 
-    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict:
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> None:
         """Start from another run's networks, with new optimisers and a new ADA."""
-        checkpoint = read_checkpoint(filename)
-        for name in 'generator', 'generator_ema', 'discriminator':
-            load_exactly(getattr(self.model, name), part_of(checkpoint['state_dict'], name))
-        self.logger.info(f'Loaded the networks of {filename}')
-        return checkpoint
+        reseed(self.seed)
+        self.notes['Started from'] = load_networks(self.model, find_checkpoint(filename),
+                                                   self.classes, self.train_loop.imitation_steps,
+                                                   self.train_loop.layout.micro)
 
     def resume(self, *args: Any, **kwargs: Any) -> None:
         raise UserError('Set cfg.resume, and cfg.load_from if need be, before building the Runner.')

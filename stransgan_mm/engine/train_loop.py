@@ -29,6 +29,7 @@ class GANTrainLoop(BaseLoop):
         val_interval: Iterations between scores. The last iteration is scored too.
         max_minutes: Ends this launch after so much training, with a checkpoint and a score.
         allow_new_data: Lets a resumed run go on with other images than it began with.
+        imitation_steps: Under ``load_from``, fits a changed generator to the old one's pictures.
     """
     epoch, max_epochs = 0, 1  # MMEngine's hooks ask.
 
@@ -39,13 +40,15 @@ class GANTrainLoop(BaseLoop):
                  total_batch: int = 64,
                  val_interval: int = 10_000,
                  max_minutes: float | None = None,
-                 allow_new_data: bool = False) -> None:
+                 allow_new_data: bool = False,
+                 imitation_steps: int = 300) -> None:
         if not hasattr(runner, 'dataset'):
             raise UserError('GANTrainLoop needs the GANRunner: build it with '
                             'stransgan_mm.registry.RUNNERS.build(cfg).')
         check_count('train_cfg.max_iters', max_iters)
         check_count('train_cfg.val_interval', val_interval)
         self.max_iters, self.val_interval, self.max_minutes = max_iters, val_interval, max_minutes
+        self.imitation_steps = imitation_steps
         self.layout = BatchLayout.of(total_batch, runner.world_size, dataloader['batch_size'])
         start = runner.resumed.meta['images_seen'] if runner.resumed else 0
         super().__init__(

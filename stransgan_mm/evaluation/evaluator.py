@@ -11,10 +11,12 @@ from mmengine.dist import is_main_process
 from ..errors import UserError, check_count
 from ..registry import EVALUATOR, EXTRACTORS, METRICS
 from ..utils.files import atomic_write, cache_dir, digest
+from ..utils.mmagic import is_mmagic
 from ..utils.ranks import from_first
 from .extractors import Extractor
 from .features import Features, Images, extract
 from .metrics import Metric
+from .mmagic import MMagicMetric
 
 VERSION = 1  # Raise it when the cached features of any extractor change.
 MAX_REAL_ROWS = 200_000  # For KID, precision and recall. The moments use every image.
@@ -58,10 +60,14 @@ class GANEvaluator:
         self.num_samples, self.num_real, self.seed = num_samples, num_real, seed
         self.extractors: dict[str, Extractor] = {}
         self.metrics: list[tuple[Metric, str]] = []
+        self.pixel_metrics: list[MMagicMetric] = []
         self.left_out: list[str] = []
         built: dict[str, str] = {}
         for entry in [metrics] if isinstance(metrics, str) else metrics:
             cfg: dict = dict(type=entry) if isinstance(entry, str) else dict(entry)
+            if is_mmagic(cfg):
+                self.pixel_metrics.append(MMagicMetric(cfg))
+                continue
             own = cfg.pop('extractor', None) or extractor or dict(type='FIDInception')
             if digest(own) not in built:
                 network = EXTRACTORS.build(own).eval()
@@ -83,7 +89,10 @@ class GANEvaluator:
 
     @property
     def names(self) -> list[str]:
-        return [name for metric, key in self.metrics for name in metric.names(self.extractors[key])]
+        names = [
+            name for metric, key in self.metrics for name in metric.names(self.extractors[key])
+        ]
+        return names + [metric.name for metric in self.pixel_metrics]
 
     def check_counts(self, real_images: int) -> None:
         real_images = min(real_images, self.num_real or real_images)
@@ -110,6 +119,8 @@ class GANEvaluator:
                 pair = (x._replace(rows=x.rows.to(device)) for x in (ours, theirs))
                 scores.update(
                     zip(metric.names(self.extractors[key]), metric.compute(*pair), strict=True))
+        for each in self.pixel_metrics if is_main_process() else ():
+            scores[each.name] = each.compute(fake, fake_indices, real, real_indices, self.seed)
         for extractor in self.extractors.values():
             extractor.cpu()  # Training needs the memory.
         protocol = dict(

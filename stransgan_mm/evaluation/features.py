@@ -72,7 +72,7 @@ def extract(images: Images, indices: np.ndarray, keep: np.ndarray, extractors: S
     """
     rank, ranks = get_dist_info()
     tallies = [_Tally() for _ in extractors]
-    starts = range(0, len(indices), batch_size)[rank::ranks]
+    starts = range(0, len(indices) if extractors else 0, batch_size)[rank::ranks]
     with without_tf32():
         for start in progress(starts, 'Scoring', show=rank == 0):
             part = slice(start, start + batch_size)

@@ -1,28 +1,43 @@
 """Builds networks from a config that came out of a file, and is not to be trusted."""
+from collections.abc import Callable
 from typing import Any
 
 from mmcv.cnn import bricks
 from torch import Tensor, nn
 
 from ..errors import UserError, abridge
+from ..models.networks import MMAGIC_GENERATORS, build_generator
 from ..registry import MODELS
 
 
-def check_stored_config(node: Any, key: str = '') -> None:
-    """Allow only registered components.
+def trusted(cfg: dict) -> dict:
+    """A network's config, once it is known to name only registered components.
 
     MMEngine imports and calls whatever a ``type`` or a ``_scope_`` names.
     """
+    if cfg.get('type') in MMAGIC_GENERATORS:
+        cfg = {
+            key: value
+            for key, value in cfg.items()
+            if key != 'pretrained'
+        }  # It would unpickle a file.
+        _check({key: value for key, value in cfg.items() if key != 'type'})
+    else:
+        _check(cfg)
+    return cfg
+
+
+def _check(node: Any, key: str = '') -> None:
     if isinstance(node, list | tuple):
         for item in node:
-            check_stored_config(item, key)
+            _check(item, key)
     elif isinstance(node, dict):
         if '_scope_' in node or ('type' in node and not _is_registered(node['type'], key)):
             raise UserError(f'The checkpoint uses the component {node.get("type")!r}, which is '
                             'not registered. A checkpoint cannot import code: if the component '
                             'is yours, pass --import MODULE, or import it before loading.')
         for name, value in node.items():
-            check_stored_config(value, name)
+            _check(value, name)
 
 
 def _is_registered(name: Any, key: str) -> bool:
@@ -34,9 +49,10 @@ def _is_registered(name: Any, key: str) -> bool:
     return name in MODELS.module_dict
 
 
-def build_stored(cfg: dict, state: dict[str, Tensor]) -> nn.Module:
-    check_stored_config(cfg)
-    network = MODELS.build(cfg)
+def build_stored(cfg: dict,
+                 state: dict[str, Tensor],
+                 build: Callable = build_generator) -> nn.Module:
+    network = build(trusted(cfg))
     load_exactly(network, state)
     return network.eval().requires_grad_(False)
 

@@ -9,28 +9,44 @@ from typing import BinaryIO
 
 from platformdirs import user_cache_path
 
+from ..errors import UserError
+
 PARTIAL = '.partial'
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the name ``path`` only once all of it is on the disk."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A place to write a file that takes the name ``path`` once all of it is on the disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f'.{path.name}.{os.getpid()}{PARTIAL}')
     try:
-        with partial.open('w+b') as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        yield partial
+        _sync(partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    # The new name must be on the disk too, before a caller deletes the older file.
-    folder = os.open(path.parent, os.O_RDONLY)
+    _sync(path.parent)  # The new name must be safe too, before a caller deletes an older file.
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    with atomic_path(path) as partial, partial.open('w+b') as file:
+        yield file
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(folder)
+        os.fsync(descriptor)
     finally:
-        os.close(folder)
+        os.close(descriptor)
+
+
+def with_suffix(path: str | Path, *suffixes: str) -> Path:
+    """``path``, which must end in one of the suffixes."""
+    if Path(path).suffix.lower() not in suffixes:
+        raise UserError(f'{path} should end in {" or ".join(suffixes)}.')
+    return Path(path)
 
 
 def write_json(path: Path, value: object) -> None:

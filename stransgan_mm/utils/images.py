@@ -1,9 +1,12 @@
 """Conversions between bytes (data, metrics, files) and [-1, 1] (networks)."""
 import math
+from pathlib import Path
 
 import torch
 from PIL import Image
 from torch import Tensor
+
+from .files import atomic_write, with_suffix
 
 
 def from_bytes(images: Tensor) -> Tensor:
@@ -27,3 +30,9 @@ def tile(images: Tensor, columns: int | None = None) -> Tensor:
     blank = images.new_zeros(-count % columns, channels, height, width)
     rows = torch.cat([images, blank]).unflatten(0, (-1, columns))
     return rows.permute(2, 0, 3, 1, 4).reshape(channels, -1, columns * width)
+
+
+def save_grid(images: Tensor, path: str | Path, columns: int | None = None) -> None:
+    """Write ``(B, C, H, W)`` bytes as one PNG."""
+    with atomic_write(with_suffix(path, '.png')) as file:
+        to_picture(tile(images, columns)).save(file, 'PNG')

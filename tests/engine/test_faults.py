@@ -56,8 +56,9 @@ def test_a_checkpoint_cannot_run_code(trained, tmp_path):
     good = torch.load(trained / 'iter_6.pth', weights_only=True)
     generator = good['config']['model']['generator']
     traps = [dict(extra=Trap())] + [
-        dict(config=dict(model=dict(generator=cfg)))
-        for cfg in (dict(type='os.mkdir', path=marker), {
+        dict(config={
+            **good['config'], 'model': dict(generator=cfg)
+        }) for cfg in (dict(type='os.mkdir', path=marker), {
             **generator, 'attention': dict(type='os.mkdir', path=marker)
         }, {
             **generator, '_scope_': 'mmengine'
@@ -131,7 +132,8 @@ def test_missing_metric_weights_stop_the_run_before_it_trains(tmp_path):
 def test_a_dry_run_measures_and_writes_nothing(tmp_path, capfd):
     train_tiny(tmp_path / 'run', dry_run=True)
     output = capfd.readouterr().out
-    assert '8 = 1 device(s) x 4 pass(es) x 2' in output and 's an iteration' in output and 'Peak memory' in output
+    for part in '8 = 1 device(s) x 4 pass(es) x 2', 's an iteration', 'Peak memory':
+        assert part in output
     assert not os.listdir(tmp_path)
 
 

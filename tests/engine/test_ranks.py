@@ -92,7 +92,7 @@ def test_two_nodes_train_together_and_skip_a_nan_together(tmp_path):
         launch(tmp_path, options, 1, env=dict(NNODES='2', NODE_RANK=str(rank), PORT=port))
         for rank in (0, 1)
     ]
-    assert '2 device(s)' in [finish(node) for node in nodes][0]
+    assert '2 device(s)' in ''.join(map(finish, nodes))
     assert_in_step(tmp_path)
     assert read_checkpoint(tmp_path)['optimizer']['generator'][0]['step'] == 7
 
@@ -119,7 +119,8 @@ def test_ctrl_c_saves_and_a_second_job_is_kept_out(tmp_path):
     finally:
         os.killpg(job.pid, signal.SIGINT)
     output = finish(job, 130)
-    assert f"Stopped by SIGINT after iteration {read_checkpoint(tmp_path)['meta']['iter']}." in output
+    saved = read_checkpoint(tmp_path)['meta']['iter']
+    assert f'Stopped by SIGINT after iteration {saved}.' in output
     assert 'Traceback' not in output
 
 

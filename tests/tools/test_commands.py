@@ -6,19 +6,14 @@ import sys
 import numpy as np
 import pytest
 import torch
-from helpers import CONFIGS, ROOT, TINY, run, write_pictures
+from helpers import CONFIGS, ROOT, TINY, cli, run, write_pictures
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from stransgan_mm.apis import load_generator, sample
-from stransgan_mm.cli.main import main
 from stransgan_mm.storage.history import read_history
 
 QUICKSTART = CONFIGS / 'quickstart.py'
-
-
-def cli(*args):
-    main([str(arg) for arg in args])
 
 
 def test_the_quickstart_config_trains_scores_and_samples(tmp_path):

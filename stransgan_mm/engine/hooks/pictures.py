@@ -10,8 +10,7 @@ from ...errors import check_count
 from ...models.sampling import render_seeds, sampling_batch
 from ...registry import HOOKS
 from ...storage.history import read_history
-from ...utils.files import atomic_write
-from ...utils.images import tile, to_picture
+from ...utils.images import save_grid, tile
 from .base import PeriodicHook, record
 
 MAX_CLASS_ROWS = 16
@@ -49,13 +48,11 @@ class SampleGridHook(PeriodicHook):
             parts.append(render_seeds(generator, seeds.tolist(), labels).cpu())
         images = torch.cat(parts)
 
-        grid = tile(images, columns)
-        with atomic_write(Path(runner.work_dir) /
-                          f'samples/iter_{model.iteration:07d}.png') as file:
-            to_picture(grid).save(file, 'PNG')
-        runner.visualizer.add_image('samples',
-                                    grid.expand(3, -1, -1).permute(1, 2, 0).numpy(),
-                                    model.iteration)
+        save_grid(images,
+                  Path(runner.work_dir) / f'samples/iter_{model.iteration:07d}.png', columns)
+        runner.visualizer.add_image(
+            'samples',
+            tile(images, columns).expand(3, -1, -1).permute(1, 2, 0).numpy(), model.iteration)
         # The spread along each row, so that one picture for each class counts as collapse.
         spread = (images.unflatten(0, (rows, columns)) / 255).std(dim=1).mean()
         record(runner, 'samples', dict(diversity=float(spread)))

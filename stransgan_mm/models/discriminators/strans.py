@@ -84,7 +84,8 @@ class STransDiscriminator(nn.Module):
         self.stages = nn.Sequential()
         for i in range(len(sides) - 3, 0, -1):
             # R1 needs second derivatives, which fused attention lacks.
-            self.stages.append(
+            self.stages.add_module(
+                f'at{sides[i]}',
                 Stage(
                     dims[i],
                     sides[i],
@@ -97,7 +98,7 @@ class STransDiscriminator(nn.Module):
                     act_cfg=act_cfg,
                     closing_act=closing_act,
                     skip_proj=skip_proj))
-            self.stages.append(Downsample(dims[i], dims[i - 1], multiplier))
+            self.stages.add_module(f'from{sides[i]}', Downsample(dims[i], dims[i - 1], multiplier))
         self.head = CriticHead(dims[0], mbstd_group)
         self.out = EqualLinear(dims[0], 1)
         self.class_embedding = nn.Embedding(num_classes, dims[0]) if num_classes else None

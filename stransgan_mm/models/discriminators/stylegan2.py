@@ -54,9 +54,13 @@ class StyleGAN2Discriminator(nn.Module):
                  num_classes: int = 0,
                  mapping_depth: int = 8) -> None:
         super().__init__()
-        dims = channel_schedule(resolutions(size)[::-1], channel_base, max_channels)
+        sides = resolutions(size)[::-1]
+        dims = channel_schedule(sides, channel_base, max_channels)
         self.from_rgb = EqualConv(in_channels, dims[0], 1)
-        self.blocks = nn.Sequential(*(DownBlock(*pair, residual) for pair in pairwise(dims)))
+        # Named by resolution, so that fine-tuning at another size finds them.
+        self.blocks = nn.Sequential()
+        for side, pair in zip(sides[:-1], pairwise(dims), strict=True):
+            self.blocks.add_module(f'at{side}', DownBlock(*pair, residual))
         self.head = CriticHead(dims[-1], mbstd_group)
         self.out = EqualLinear(dims[-1], dims[-1] if num_classes else 1)
         self.mapping = (LabelMapping(num_classes, dims[-1], mapping_depth) if num_classes else None)

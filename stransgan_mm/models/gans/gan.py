@@ -11,14 +11,26 @@ from mmengine.model import BaseModel
 from mmengine.optim import OptimWrapper, OptimWrapperDict
 from torch import Tensor, nn
 
-from ...errors import check_choice
+from ...errors import UserError, check_choice
 from ...registry import MODELS
 from ...utils.hardware import has_bf16
 from ..losses import Regularizer, Verdict
+from ..networks import build_discriminator, build_generator
+from .accelerate import compile_blocks, use_triton
 from .preprocessor import Batch
 
 Log = dict[str, Tensor]
 Objective = Callable[[Batch], tuple[Tensor, Log]]
+
+
+def _freeze_first(network: Any, count: int) -> None:
+    layers = [layer for layer in network.modules() if list(layer.parameters(recurse=False))]
+    if not 0 <= count < len(layers):
+        raise UserError(
+            f'model.freeze_layers is {count}, and the discriminator has {len(layers)} layers.')
+    for layer in layers[:count]:
+        for weight in layer.parameters(recurse=False):
+            weight.requires_grad_(False)
 
 
 @MODELS.register_module()
@@ -34,6 +46,9 @@ class GAN(BaseModel):
         ema: The arguments of :class:`GeneratorEMA`.
         fake_labels: 'data' draws classes as often as the data has them; or 'uniform'.
         precision: 'fp32', 'bf16', or 'auto' for bf16 where the hardware has it.
+        compile: Whether to run the generator's blocks through ``torch.compile``.
+        triton: Whether the generator's window attention uses our Triton kernel on a GPU.
+        freeze_layers: How many of the discriminator's first layers are not trained.
     """
     class_weights: Tensor
 
@@ -46,15 +61,24 @@ class GAN(BaseModel):
                  ema: dict | None = None,
                  fake_labels: str = 'data',
                  precision: str = 'auto',
+                 compile: bool = False,
+                 triton: bool = False,
+                 freeze_layers: int = 0,
                  data_preprocessor: dict | None = None) -> None:
         super().__init__(MODELS.build({'type': 'GANDataPreprocessor', **(data_preprocessor or {})}))
         check_choice('fake_labels', fake_labels, ('data', 'uniform'))
         check_choice('precision', precision, ('auto', 'bf16', 'fp32'))
         self.fake_labels, self.precision = fake_labels, precision
 
-        self.generator = MODELS.build(generator)
+        self.generator: Any = build_generator(generator)
         self.generator_ema = deepcopy(self.generator).requires_grad_(False).eval()
-        self.discriminator: Any = MODELS.build(discriminator) if discriminator else None
+        self.discriminator: Any = build_discriminator(discriminator) if discriminator else None
+        if freeze_layers:
+            _freeze_first(self.discriminator, freeze_layers)
+        if triton:
+            use_triton(self.generator)
+        if compile:
+            compile_blocks(self.generator)
         self.loss = MODELS.build(loss or dict(type='NonSaturatingLoss'))
         self.regularizers: Any = nn.ModuleDict({
             name: MODELS.build(cfg)
@@ -143,11 +167,11 @@ class GAN(BaseModel):
         noise, labels = self.draw_inputs(len(real.images))
         if self.loss.paired and self.num_classes:
             labels = real.labels
-        with self._autocast():
+        with self.autocast():
             return Batch(self.generator(noise, labels), labels)
 
     def _critic(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        with self._autocast():
+        with self.autocast():
             return self.discriminator(images, labels if self.num_classes else None)
 
     def _judge(self, batch: Batch) -> Verdict:
@@ -165,14 +189,15 @@ class GAN(BaseModel):
             verdicts[side] = self._judge(Batch(images.detach().requires_grad_(tracked), labels))
         return verdicts
 
-    def _penalties(self, verdicts: dict[str, Verdict], regularizers: dict[str, Any]) -> Log:
+    def _penalties(self, verdicts: dict[str, Verdict], regularizers: dict[str,
+                                                                          Regularizer]) -> dict:
         return {
             f'loss_{name}': sum(each(verdicts[side], self._critic)
                                 for side in each.sides)
             for name, each in regularizers.items()
         }
 
-    def _autocast(self) -> AbstractContextManager:
+    def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16) if self.uses_bf16 else nullcontext()
 
     # What the engine asks for.

@@ -1,11 +1,13 @@
 """STrans-G: Fig. 2(b) and appendix A.1.1."""
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ...errors import UserError
+from ...errors import UserError, check_choice
+from ...ops.recompute import direct, recomputed
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
 from ..layers.labels import require_label
@@ -49,6 +51,10 @@ class STransGenerator(nn.Module):
         norm: An AdaNorm. Its condition is the noise, joined with the class embedding
             if there are classes. Without one, the blocks use LayerNorm.
         placement: Where the AdaNorms stand; 'config-c' is AdaNorm-T.
+        init: 'swin' is the paper's. 'unit' starts the trunk at unit variance and free of
+            checkerboards, which a narrow generator needs to learn quickly.
+        recompute_from: From this resolution on, where most activations are and few FLOPs,
+            the backward pass recomputes them. None keeps them all.
     """
 
     def __init__(self,
@@ -67,8 +73,11 @@ class STransGenerator(nn.Module):
                  num_classes: int = 0,
                  class_dim: int = 256,
                  norm: dict | None = None,
-                 placement: str = 'config-c') -> None:
+                 placement: str = 'config-c',
+                 init: str = 'swin',
+                 recompute_from: int | None = 64) -> None:
         super().__init__()
+        check_choice('init', init, ('swin', 'unit'))
         if num_classes and norm is None:
             raise UserError('A conditional generator needs a norm to carry the class, '
                             'such as model.generator.norm.type=AdaIN.')
@@ -103,15 +112,45 @@ class STransGenerator(nn.Module):
                     kind,
                     mlp_ratio=mlp_ratio,
                     norm=make_norm,
-                    placement=placement if norm else 'config-a'))
+                    placement=placement if norm else 'config-a',
+                    recompute=side >= (recompute_from or 2 * size)))
+        self.recompute_rgb = size >= (recompute_from or 2 * size)
         self.to_rgb = ToRGB(dims[-1], int(dims[-1] * mlp_ratio), out_channels)
+        if init == 'unit':
+            self._start_at_unit_variance()
 
-    def forward(self, noise: Tensor, label: Tensor | None = None) -> Tensor:
-        """``(B, noise_size)`` and class indices to ``(B, C, H, W)`` in about [-1, 1]."""
-        condition = noise
-        if self.class_embedding is not None:
-            condition = torch.cat([noise, self.class_embedding(require_label(label))], 1)
+    @torch.no_grad()
+    def _start_at_unit_variance(self) -> None:
+        self.position.normal_()
+        nn.init.kaiming_normal_(self.stem.weight, nonlinearity='linear')
+        for step in self.upsamplers:
+            if isinstance(step.proj, Linear):
+                weight = nn.init.kaiming_normal_(step.proj.weight, nonlinearity='linear')
+                if step.shuffle:  # ICNR: the four pixels of a cell start alike.
+                    weight.copy_(weight[::4].repeat_interleave(4, dim=0))
+
+    def forward(self,
+                noise: Tensor,
+                label: Tensor | None = None,
+                return_noise: bool = False) -> Any:
+        """``(B, noise_size)`` to ``(B, C, H, W)`` in about [-1, 1].
+
+        Args:
+            label: Class indices, or ``(B, num_classes)`` weights that blend the classes.
+            return_noise: Returns mmagic's dictionary of images and noise.
+        """
         x = self.stem(noise).unflatten(1, (4, 4, -1)) + self.position
+        condition = self._condition(noise, label)
         for i, stage in enumerate(self.stages):
             x = stage(self.upsamplers[i - 1](x) if i else x, condition)
-        return self.to_rgb(x).permute(0, 3, 1, 2).contiguous()
+        run = recomputed if self.recompute_rgb else direct
+        images = run(self.to_rgb, x).permute(0, 3, 1, 2).contiguous()
+        return dict(fake_img=images, noise_batch=noise, label=label) if return_noise else images
+
+    def _condition(self, noise: Tensor, label: Tensor | None) -> Tensor:
+        if self.class_embedding is None:
+            return noise
+        label = require_label(label)
+        embedded = label @ self.class_embedding.weight if label.is_floating_point(
+        ) else self.class_embedding(label)
+        return torch.cat([noise, embedded], dim=1)

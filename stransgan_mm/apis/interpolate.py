@@ -1,0 +1,56 @@
+"""Walks between latents, as a strip or a film."""
+from collections.abc import Iterator
+from itertools import chain, pairwise
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..errors import UserError, check_count
+from ..models.sampling import Generator
+from ..storage.latents import Latents
+from ..utils.films import write_film
+from .sample import inputs_of, render_batches
+
+
+def slerp(a: Tensor, b: Tensor, t: Tensor) -> Tensor:
+    """Along the great circle, since a straight line dips to norms that noise never has."""
+    angle = F.cosine_similarity(a, b, dim=0).clamp(-1, 1).acos()
+    if angle.sin() < 1e-3:
+        return torch.lerp(a, b, t)
+    return (((1 - t) * angle).sin() * a + (t * angle).sin() * b) / angle.sin()
+
+
+def _walk(generator: Generator, keys: Latents, steps: int, loop: bool) -> Iterator[Tensor]:
+    check_count('The number of steps', steps)
+    noise, labels = inputs_of(generator, keys)
+    if len(noise) < 2:
+        raise UserError('Interpolation needs two or more seeds, latents or labels.')
+    legs = list(pairwise([*range(len(noise)), *([0] if loop else [])]))
+    t = torch.arange(steps)[:, None] / steps
+    end = slice(0, 0) if loop else slice(-1, None)
+    path = torch.cat([*(slerp(noise[i], noise[j], t) for i, j in legs), noise[end]])
+    if labels is not None:
+        classes = F.one_hot(labels, len(generator.classes)).float()
+        labels = torch.cat(
+            [*(torch.lerp(classes[i], classes[j], t) for i, j in legs), classes[end]])
+    return render_batches(generator, path, labels)
+
+
+def interpolate(generator: Generator, keys: Latents, steps: int = 8, loop: bool = False) -> Tensor:
+    """Bytes for ``steps`` frames from each key towards the next, and for the last key.
+
+    With ``loop``, the walk goes on to just before the first key.
+    """
+    return torch.cat(list(_walk(generator, keys, steps, loop)))
+
+
+def save_film(generator: Generator,
+              keys: Latents,
+              out: str | Path,
+              steps: int = 30,
+              loop: bool = False,
+              fps: int = 25) -> None:
+    """The same walk as an .mp4 or a .gif."""
+    write_film(chain.from_iterable(_walk(generator, keys, steps, loop)), Path(out), fps)

@@ -1,0 +1,32 @@
+"""Walk between seeds, saved latents or classes, as a strip or a film."""
+from argparse import ArgumentParser, Namespace
+
+from ..utils.files import with_suffix
+from .arguments import add_generator, add_latents, generator_of, latents_of
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_generator(parser)
+    add_latents(parser, seeds='0-3')
+    parser.add_argument('--out', required=True, metavar='FILE.png|.mp4|.gif')
+    parser.add_argument(
+        '--steps',
+        type=int,
+        help='frames from one key to the next; by default 6 in a strip, 40 in a film')
+    parser.add_argument('--loop', action='store_true', help='end back at the first key')
+    parser.add_argument('--fps', type=int, default=25)
+
+
+def run(args: Namespace) -> None:
+    from ..apis import interpolate, save_film, save_grid
+
+    out = with_suffix(args.out, '.png', '.mp4', '.gif')
+    generator = generator_of(args)
+    keys = latents_of(args, generator)
+    if out.suffix.lower() == '.png':
+        frames = interpolate(generator, keys, 6 if args.steps is None else args.steps, args.loop)
+        save_grid(frames, out, len(frames))
+    else:
+        save_film(generator, keys, out, 40 if args.steps is None else args.steps, args.loop,
+                  args.fps)
+    print(f'Wrote {out}')

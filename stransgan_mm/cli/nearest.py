@@ -1,0 +1,46 @@
+"""Show the nearest training images beside samples, as a check on memorisation."""
+from argparse import ArgumentParser, Namespace
+
+from ..utils.files import with_suffix, write_json
+from .arguments import (
+    add_extractor,
+    add_generator,
+    add_latents,
+    extractor_of,
+    generator_of,
+    latents_of,
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_generator(parser)
+    add_latents(parser, seeds='0-7')
+    parser.add_argument(
+        '--data', metavar='PATH', help='by default, where the checkpoint trained from')
+    parser.add_argument('-k', type=int, default=5, help='neighbours of each sample')
+    add_extractor(parser, 'pixels')
+    parser.add_argument(
+        '--out',
+        required=True,
+        metavar='FILE.png',
+        help='a row for each sample; the numbers go beside it as JSON')
+
+
+def run(args: Namespace) -> None:
+    import torch
+
+    from ..apis import load_training_data, nearest, sample_latents, save_grid
+    from ..registry import EXTRACTORS
+
+    out = with_suffix(args.out, '.png')
+    generator = generator_of(args)
+    samples = sample_latents(generator, latents_of(args, generator))
+    cfg = extractor_of(args)
+    found = nearest(samples, load_training_data(args.checkpoint, args.data), args.k,
+                    None if cfg['type'] == 'Pixels' else EXTRACTORS.build(cfg))
+    rows = torch.cat([samples[:, None].expand_as(found.images[:, :1]), found.images], dim=1)
+    save_grid(rows.flatten(0, 1), out, columns=rows.shape[1])
+    write_json(
+        out.with_suffix('.json'),
+        dict(indices=found.indices.tolist(), distances=found.distances.tolist()))
+    print(f'Wrote {out}: each row is a sample, then its nearest training images')

@@ -1,0 +1,74 @@
+"""mmagic's data sets, run once through their pipelines into our cache."""
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..errors import UserError
+from ..registry import DATASETS
+from ..utils.files import digest
+from ..utils.mmagic import build_mmagic, is_mmagic
+from .dataset import ImageDataset
+from .labels import Labels, from_indices
+from .sources import Source
+from .trees import stamp
+
+
+class MMagicDataset(ImageDataset):
+
+    def __init__(self, cfg: dict) -> None:
+        for step in cfg.get('pipeline', ()):
+            if 'Flip' in step['type'] or 'Random' in step['type']:
+                raise UserError(f"The pipeline runs only once, so {step['type']} would be frozen. "
+                                'Remove it; model.data_preprocessor.mirror=True gives flips.')
+        self.cfg = {key: value for key, value in cfg.items() if key != 'skip_unreadable'}
+        self.inner = build_mmagic(DATASETS, self.cfg)
+        if not len(self.inner):
+            raise UserError(f"{cfg['type']} found no images.")
+        self.seen_labels: dict[str, int] = {}
+        root = cfg.get('data_root') or cfg.get('data_prefix')
+        if not isinstance(root, str):
+            raise UserError(
+                f"{cfg['type']} needs a data_root, so that changes to the data are seen.")
+        super().__init__(
+            root, self._load(0).width, skip_unreadable=cfg.get('skip_unreadable', False))
+        del self.inner
+
+    def _stamp(self) -> str:
+        annotations = Path(getattr(self.inner, 'ann_file', None) or '')
+        return digest(super()._stamp(), annotations.is_file() and stamp(annotations))
+
+    def _key(self) -> str:
+        return digest(super()._key(), repr(self.cfg))
+
+    @contextmanager
+    def _open(self) -> Iterator[Source]:
+        entries = ((f'{i:09d}', partial(self._load, i)) for i in range(len(self.inner)))
+        yield Source(len(self.inner), entries, self._labels)
+
+    def _load(self, index: int) -> Image.Image:
+        sample: Any = self.inner[index]['data_samples']
+        pixels = sample.gt_img.permute(1, 2, 0).numpy()
+        if pixels.dtype != np.uint8:
+            raise UserError(
+                "mmagic's pipeline must end in bytes: remove to_float32 and any normalisation.")
+        if (sample.get('gt_channel_order') or sample.get('img_channel_order')
+                or 'bgr').lower() == 'bgr':
+            pixels = pixels[..., ::-1]
+        if 'gt_label' in sample:
+            self.seen_labels[f'{index:09d}'] = int(sample.gt_label.label)
+        return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert('RGB')
+
+    def _labels(self, names: list[str]) -> Labels:
+        if not self.seen_labels:
+            return Labels([], [], f"{self.cfg['type']} has no labels")
+        return from_indices([self.seen_labels[name] for name in names],
+                            self.inner.metainfo.get('classes'), self.cfg['type'])
+
+
+def build_dataset(cfg: dict) -> ImageDataset:
+    return MMagicDataset(cfg) if is_mmagic(cfg) else DATASETS.build(cfg)

@@ -1,0 +1,55 @@
+"""Films that ordinary players and browsers open."""
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+import imageio_ffmpeg
+from PIL import Image
+from torch import Tensor
+
+from ..errors import UserError, check_count
+from .files import atomic_path, with_suffix
+from .images import to_picture
+
+SMALLEST = 256  # Smaller frames are enlarged: players blur them, and some refuse them.
+
+
+def write_film(frames: Iterable[Tensor], path: Path, fps: int) -> None:
+    """Write ``(C, H, W)`` bytes as H.264 in an .mp4, or as a .gif."""
+    with_suffix(path, '.mp4', '.gif')
+    check_count('The frame rate', fps)
+    pictures = _enlarged(frames)
+    first = next(pictures)
+    with atomic_path(path) as partial:
+        if path.suffix.lower() == '.gif':
+            if fps > 50:
+                raise UserError('Browsers play a GIF at 50 frames a second at most.')
+            first.save(
+                partial,
+                'GIF',
+                save_all=True,
+                append_images=pictures,
+                duration=10 * round(100 / fps),
+                loop=0)
+            return
+        writer = imageio_ffmpeg.write_frames(
+            str(partial.resolve()),
+            first.size,
+            fps=fps,
+            codec='libx264',
+            pix_fmt_out='yuv420p',
+            quality=None,
+            output_params=['-crf', '17', '-movflags', '+faststart', '-f', 'mp4'])
+        writer.send(None)
+        try:
+            for picture in chain([first], pictures):
+                writer.send(picture.convert('RGB').tobytes())
+        finally:
+            writer.close()
+        imageio_ffmpeg.count_frames_and_secs(str(partial.resolve()))  # Closing hides a failure.
+
+
+def _enlarged(frames: Iterable[Tensor]) -> Iterator[Image.Image]:
+    for frame in frames:
+        side = max(SMALLEST, frame.shape[-1])
+        yield to_picture(frame).resize((side, side), Image.Resampling.NEAREST)

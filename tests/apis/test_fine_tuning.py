@@ -1,0 +1,113 @@
+import pytest
+import torch
+from helpers import TINY, train_tiny, write_pictures
+
+from stransgan_mm import apis
+from stransgan_mm.engine import GANRunner
+from stransgan_mm.errors import UserError
+from stransgan_mm.storage.checkpoint import read_checkpoint
+
+UNCONDITIONAL = {
+    'model.generator.num_classes': 0,
+    'model.discriminator.num_classes': 0,
+    'model.generator.norm': None
+}
+
+
+@pytest.fixture(scope='module')
+def plain(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('plain')
+    train_tiny(folder, {**UNCONDITIONAL, 'train_cfg.max_iters': 4}, validate=False)
+    return folder
+
+
+def loaded(source, folder, options, data=None, size=None):
+    """A Runner just after it has loaded `source`."""
+    runner = GANRunner.from_cfg(
+        apis.load_config(TINY, data, size, {
+            'load_from': str(source),
+            'work_dir': str(folder),
+            **options
+        }))
+    runner.optim_wrapper = None
+    runner.load_or_resume()
+    return runner
+
+
+def gap(runner, source):
+    """From the old generator's pictures, as a share of their distance from each other."""
+    noise, labels = runner.model.draw_inputs(32)
+    old = apis.load_generator(source)(noise).clamp(-1, 1)
+    new = torch.nn.functional.adaptive_avg_pool2d(
+        runner.model.generator_ema.train()(noise, labels).clamp(-1, 1), 16)
+    return float((new - old).std() / (old - old.roll(1, 0)).std())
+
+
+def test_ada_ln_in_the_branches_keeps_the_pictures_exactly(plain, tmp_path):
+    runner = loaded(plain, tmp_path, {
+        'model.generator.norm': dict(type='AdaLN'),
+        'model.generator.placement': 'config-a'
+    })
+    assert gap(runner, plain) < 1e-5
+    notes = ' '.join(runner.notes['Started from'])
+    assert '1 new, in class_embedding' in notes and 'mapping' in notes and 'Ankle boot' in notes
+
+
+@pytest.mark.parametrize('options, size', [({
+    'model.generator.norm': dict(type='AdaIN')
+}, None), (UNCONDITIONAL, 32)])
+def test_other_norms_and_sizes_are_fitted_to_the_old_pictures(plain, tmp_path, options, size):
+    gaps = [
+        gap(
+            loaded(
+                plain,
+                tmp_path, {
+                    **options, 'train_dataloader.batch_size': 8,
+                    'train_cfg.imitation_steps': steps
+                },
+                size=size), plain) for steps in (0, 100)
+    ]
+    assert gaps[1] < min(0.35, 0.8 * gaps[0])
+
+
+def test_a_new_size_keeps_the_layers_of_the_old_resolutions(plain, tmp_path):
+    model = loaded(
+        plain, tmp_path, {
+            **UNCONDITIONAL, 'train_cfg.imitation_steps': 0
+        }, size=32).model
+    old = read_checkpoint(plain)['state_dict']
+    assert torch.equal(model.discriminator.blocks.at16.conv.weight,
+                       old['discriminator.blocks.at16.conv.weight'])
+    assert torch.equal(model.generator.stages[2][1].mlp.fc1.weight,
+                       old['generator_ema.stages.2.1.mlp.fc1.weight'])
+
+
+def test_classes_are_matched_by_name_and_an_export_will_do(trained, tmp_path):
+    apis.export(trained, tmp_path / 'g.safetensors')
+    photos = write_pictures(tmp_path / 'photos', ['Bag/1.png', 'Hat/1.png'])
+    runner = loaded(tmp_path / 'g.safetensors', tmp_path / 'run', {'train_cfg.imitation_steps': 0},
+                    photos)
+    assert torch.equal(runner.model.generator.class_embedding.weight[0],
+                       apis.load_generator(trained).class_embedding.weight[8])
+    assert 'discriminator: all new' in runner.notes['Started from'][-1]
+
+
+def test_a_checkpoint_that_hardly_matches_is_refused(trained, tmp_path):
+    with pytest.raises(UserError, match=r"Only \d+% of the generator's weights"):
+        loaded(trained, tmp_path, {'model.generator.widths': 24})
+
+
+def test_frozen_layers_stay_as_they_were(trained, tmp_path):
+    train_tiny(tmp_path, {
+        'load_from': str(trained),
+        'model.freeze_layers': 2,
+        'train_cfg.max_iters': 2
+    })
+    train_tiny(tmp_path, {'resume': 'auto', 'model.freeze_layers': 2, 'train_cfg.max_iters': 3})
+    old, new = (read_checkpoint(folder)['state_dict'] for folder in (trained, tmp_path))
+    same = {
+        key.rpartition('.')[0]
+        for key in old
+        if key.startswith('discriminator') and torch.equal(old[key], new[key])
+    }
+    assert same == {'discriminator.from_rgb', 'discriminator.blocks.at16.conv'}
