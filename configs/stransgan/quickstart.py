@@ -29,8 +29,9 @@ model = dict(
         max_channels=64,
         mbstd_group=4),
     loss=dict(type='NonSaturatingLoss'),
-    regularizers=dict(r1=dict(type='R1', gamma=0.1, interval=16)),
-    ema=dict(half_life_kimg=5, rampup=0.1))
+    regularizers=dict(r1=dict(type='R1', gamma=0.5, interval=16)),
+    ema=dict(half_life_kimg=5, rampup=0.1),
+    precision='fp32')
 train_cfg = dict(total_batch=16, max_iters=2400, val_interval=400)
 optim_wrapper = dict(
     generator=dict(optimizer=dict(lr=0.001)), discriminator=dict(optimizer=dict(lr=0.01)))

@@ -51,54 +51,64 @@ def _distance(images: Tensor, target: Tensor) -> Tensor:
     return torch.stack(levels).mean(0)
 
 
+def _starts(generator: Generator, target: Tensor,
+            label: Label | None) -> tuple[Tensor, Tensor | None]:
+    """The closest of many random latents, spread over the classes."""
+    count = max(CANDIDATES, len(generator.classes) if label is None else 0)
+    # Seeds from the top of the range, which nobody is likely to be projecting back.
+    noise, labels = inputs_of(generator, latents_for(generator, range(2**32 - count, 2**32), label))
+    order = torch.cat([
+        _distance(from_bytes(x), target) for x in render_batches(generator, noise, labels)
+    ]).argsort()
+    if labels is not None:  # Each class's best first, then each class's second best, and so on.
+        place = F.one_hot(labels[order]).cumsum(0).gather(1, labels[order][:, None])[:, 0]
+        order = order[place.argsort(stable=True)]
+    best = order[:max(1, sampling_batch(generator.size) // 2)]
+    return noise[best], None if labels is None else labels[best]
+
+
+@torch.enable_grad()
+def _descend(generator: Generator, target: Tensor, noise: Tensor, labels: Tensor | None,
+             steps: int) -> Tensor:
+    device = next(generator.parameters()).device
+    noise, target = noise.to(device).clone().requires_grad_(), target.to(device)
+    labels = None if labels is None else labels.to(device)
+    adam = torch.optim.Adam([noise], lr=0.2, betas=(0.9, 0.99))
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, steps)
+    for step in progress(range(steps), 'Projecting'):
+        adam.zero_grad()
+        images = generator(noise, labels)
+        # Values past black or white are right where the target is black or white.
+        saturated = (target.abs() == 1) & (images * target > 1)
+        prior = PRIOR * (1 - step / steps)**2 * noise.square().mean(1)
+        (_distance(images.where(~saturated, target), target) + prior).sum().backward(inputs=[noise])
+        adam.step()
+        schedule.step()
+    return noise.detach().cpu()
+
+
 def project(generator: Generator,
             image: Tensor | str | Path,
             label: Label | None = None,
-            steps: int = 300) -> Projection:
-    """Optimise several starts with Adam, and keep the best.
+            steps: int = 600) -> Projection:
+    """Optimise several starts briefly with Adam, and then the best few at length.
 
     Args:
         image: A file, or ``(C, H, W)`` bytes of the generator's shape.
         label: The image's class. Without it, the starts come from the closest classes.
     """
     check_count('The number of steps', steps)
-    pixels = image if isinstance(image, Tensor) else read_target(generator, image)
+    pixels = image.cpu() if isinstance(image, Tensor) else read_target(generator, image)
     shape = (generator.out_channels, generator.size, generator.size)
     if pixels.shape != shape or pixels.dtype != torch.uint8:
         raise UserError(f'The image must be uint8 of shape {shape}.')
-    device = next(generator.parameters()).device
-    target = from_bytes(pixels.cpu())
-
-    count = max(CANDIDATES, len(generator.classes) if label is None else 0)
-    # Seeds from the top of the range, which nobody is likely to be projecting back.
-    noise, labels = inputs_of(generator, latents_for(generator, range(2**32 - count, 2**32), label))
-    distances = torch.cat(
-        [_distance(from_bytes(x), target) for x in render_batches(generator, noise, labels)])
-    order = distances.argsort()
-    if labels is not None:  # Each class's best first, then each class's second best, and so on.
-        place = F.one_hot(labels[order]).cumsum(0).gather(1, labels[order][:, None])[:, 0]
-        order = order[place.argsort(stable=True)]
-    starts = order[:max(1, sampling_batch(generator.size) // 4)]
-    noise, target = noise[starts].to(device).requires_grad_(), target.to(device)
-    labels = None if labels is None else labels[starts].to(device)
-
-    adam = torch.optim.Adam([noise], lr=0.2)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(adam, steps)
-    with torch.enable_grad():
-        for _ in progress(range(steps), 'Projecting'):
-            adam.zero_grad()
-            images = generator(noise, labels)
-            # Values past black or white are right where the target is black or white.
-            saturated = (target.abs() == 1) & (images * target > 1)
-            loss = _distance(images.where(~saturated, target),
-                             target) + PRIOR * noise.square().mean(1)
-            loss.sum().backward(inputs=[noise])
-            adam.step()
-            schedule.step()
-
-    found = render(generator, noise, labels).cpu()
-    errors = (found.float() - pixels.cpu()).square().mean((1, 2, 3)).sqrt()
-    best = int(errors.argmin())
-    names = None if labels is None else [generator.classes[int(labels[best])]]
-    return Projection(
-        Latents(noise[best, None].detach().cpu(), names), found[best], float(errors[best]))
+    target = from_bytes(pixels)
+    noise, labels = _starts(generator, target, label)
+    for length in steps // 6 + 1, steps:
+        noise = _descend(generator, target, noise, labels, length)
+        found = render(generator, noise, labels).cpu()
+        errors = (found.float() - pixels).square().mean((1, 2, 3)).sqrt()
+        best = errors.argsort()[:max(1, len(noise) // 8)]
+        noise, labels = noise[best], None if labels is None else labels[best]
+    names = None if labels is None else [generator.classes[int(labels[0])]]
+    return Projection(Latents(noise[:1], names), found[best[0]], float(errors[best[0]]))

@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help='the latents; FILE.preview.png shows each image beside its projection')
     parser.add_argument(
         '--label', metavar='NAME_OR_INDEX', help='by default, the class that fits best')
-    parser.add_argument('--steps', type=int, default=300)
+    parser.add_argument('--steps', type=int, default=600)
 
 
 def run(args: Namespace) -> None:

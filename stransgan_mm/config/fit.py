@@ -12,6 +12,8 @@ from .check import parameters, resolve
 SMALL_GENERATOR = dict(
     widths=[256, 256, 256, 64], upsamplers=['bilinear', 'bilinear', 'pixel_shuffle'])
 WIDTHS = [512, 512, 512, 512, 128, 128, 128, 64, 32]
+SHAPE_KEYS = ('widths', 'upsamplers', 'depths', 'num_heads', 'mlp_ratio', 'noise_size', 'class_dim',
+              'init', 'channel_base', 'max_channels')
 MMAGIC_NAMES = dict(
     size=('out_size', 'in_size', 'input_scale'),
     in_channels=('img_channels', ),
@@ -41,6 +43,17 @@ class _Filler:
 
 def _accepted(node: dict) -> dict:
     return parameters(resolve(node['type'], MODELS, 'model')) or {}
+
+
+def follow_networks(cfg: Config, earlier: dict[str, dict]) -> list[str]:
+    """Take the shapes that ``cfg`` leaves open from the networks of an earlier run."""
+    fill = _Filler()
+    for name in 'generator', 'discriminator':
+        theirs = earlier.get(name, {})
+        for key in SHAPE_KEYS if theirs.get('type') == cfg.model[name].type else ():
+            if key in theirs:
+                fill.offer(cfg.model[name], f'model.{name}', key, theirs[key])
+    return fill.choices
 
 
 def fit_networks(cfg: Config, size: int, channels: int) -> list[str]:

@@ -20,6 +20,13 @@ CLOSE_ENOUGH = 1e-4  # Squared error, in [-1, 1] units: about one grey level.
 State = dict[str, Tensor]
 
 
+def stored_networks(path: Path) -> dict[str, dict]:
+    """The configs of the networks in a checkpoint or an export."""
+    if is_export(path):
+        return dict(generator=read_generator(path).config)
+    return read_checkpoint(path)['config']['model']
+
+
 def load_networks(model: GAN, path: Path, classes: list[str], imitation_steps: int,
                   batch: int) -> list[str]:
     """Load all that fits, and return an account of it."""

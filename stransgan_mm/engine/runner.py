@@ -15,6 +15,7 @@ from torch import nn
 
 from ..config import check_config, fit_to_data
 from ..config.compare import to_plain
+from ..config.fit import follow_networks
 from ..datasets import ImageDataset, build_dataset
 from ..errors import UserError, check_count
 from ..registry import RUNNERS
@@ -30,7 +31,7 @@ from ..utils.hardware import keep_freed_memory
 from ..utils.ranks import from_first
 from ..utils.seeds import reseed
 from ..version import __version__
-from .fine_tune import load_networks
+from .fine_tune import load_networks, stored_networks
 from .plan import log_plan
 from .process import join_ranks
 from .resume import Resumed, check_changes, find_resumed
@@ -81,8 +82,10 @@ class GANRunner(Runner):
         check_config(cfg)
         cfg.work_dir = default_work_dir(cfg)
         resumed = find_resumed(cfg)
+        earlier = resumed.config['model'] if resumed else {}
         if cfg.get('load_from') and not resumed:
             cfg.load_from = str(find_checkpoint(cfg.load_from))
+            earlier = stored_networks(Path(cfg.load_from))
         folders.check_free(Path(cfg.work_dir), resumed.path if resumed else None)
 
         # Before the ranks meet, so that a long first decoding cannot time them out.
@@ -91,7 +94,8 @@ class GANRunner(Runner):
             raise UserError(f'The work directory lies inside {dataset.path}, so samples would '
                             'become training data. Choose another --work-dir.')
         fine_tuning = resumed.meta['fine_tuning'] if resumed else bool(cfg.get('load_from'))
-        notes = {'Chosen from the data': fit_to_data(cfg, dataset, fine_tuning)}
+        notes = {'As in the checkpoint': follow_networks(cfg, earlier)}
+        notes['Chosen from the data'] = fit_to_data(cfg, dataset, fine_tuning)
         cfg.randomness = cfg.get('randomness') or {}
         if resumed:
             if cfg.randomness.get('seed') is None:

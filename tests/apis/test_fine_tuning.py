@@ -92,6 +92,21 @@ def test_classes_are_matched_by_name_and_an_export_will_do(trained, tmp_path):
     assert 'discriminator: all new' in runner.notes['Started from'][-1]
 
 
+def test_a_config_without_widths_takes_the_checkpoints(plain, tmp_path):
+    options = {
+        'load_from': str(plain),
+        'work_dir': str(tmp_path),
+        'train_cfg.total_batch': 2,
+        'train_cfg.imitation_steps': 1
+    }
+    for launch in {'train_cfg.max_iters': 1}, {'train_cfg.max_iters': 2, 'resume': 'auto'}:
+        model = apis.train(
+            apis.load_config('custom', 'builtin:fashion-mnist', 32, options | launch),
+            validate=False).model
+        assert (model.generator.noise_size, model.num_classes,
+                model.augment[0].speed_kimg) == (8, 10, 100)
+
+
 def test_a_checkpoint_that_hardly_matches_is_refused(trained, tmp_path):
     with pytest.raises(UserError, match=r"Only \d+% of the generator's weights"):
         loaded(trained, tmp_path, {'model.generator.widths': 24})
