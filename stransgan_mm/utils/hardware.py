@@ -27,6 +27,13 @@ def full_precision(like: Tensor) -> torch.autocast:
     return torch.autocast('cuda' if like.is_cuda else 'cpu', enabled=False)
 
 
+def conv_layout(x: Tensor) -> Tensor:
+    """Channels last, except on AVX2 CPUs, whose weight gradient takes 2 to 4 times as long so."""
+    if x.is_cpu and torch.backends.cpu.get_cpu_capability() == 'AVX2':
+        return x.contiguous()
+    return x.contiguous(memory_format=torch.channels_last)
+
+
 def widen(x: Tensor) -> Tensor:
     """Cast half precision to fp32, and leave fp32 and fp64 as they are."""
     return x.to(torch.promote_types(x.dtype, torch.float32))

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ...errors import UserError
 from ...registry import MODELS
-from ...utils.hardware import full_precision, widen
+from ...utils.hardware import conv_layout, full_precision, widen
 from ..layers.labels import require_label
 from ..layers.spectral import spectral
 
@@ -89,7 +89,7 @@ class BigGANDiscriminator(nn.Module):
 
     def forward(self, images: Tensor, label: Tensor | None = None) -> Tensor:
         """``(B, C, H, W)`` and class indices to ``(B, 1)`` logits."""
-        x = self.blocks(images.contiguous(memory_format=torch.channels_last))
+        x = self.blocks(conv_layout(images))
         with full_precision(x):
             features = F.relu(widen(x)).sum((2, 3))
             logits = self.out(features)

@@ -75,7 +75,7 @@ class STransGenerator(nn.Module):
                  norm: dict | None = None,
                  placement: str = 'config-c',
                  init: str = 'swin',
-                 recompute_from: int | None = 64) -> None:
+                 recompute_from: int | None = 128) -> None:
         super().__init__()
         check_choice('init', init, ('swin', 'unit'))
         if num_classes and norm is None:

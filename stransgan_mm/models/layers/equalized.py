@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from ...errors import check_count
 from ...ops.batch_groups import group_mean
 from ...ops.resample import blur
+from ...utils.hardware import conv_layout
 
 SLOPE = 0.2
 
@@ -65,8 +66,7 @@ class EqualConv(_Equalized):
         self.padding = kernel // 2 if stride == 1 else 0
 
     def apply_weights(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        x = x.contiguous(memory_format=torch.channels_last)
-        return F.conv2d(x, weight, bias, self.stride, self.padding)
+        return F.conv2d(conv_layout(x), weight, bias, self.stride, self.padding)
 
 
 class DownBlock(nn.Module):
