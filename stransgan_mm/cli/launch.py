@@ -1,4 +1,4 @@
-"""Run train or test on N devices through torchrun. Several nodes: see NNODES below."""
+"""Run train or test on N devices through torchrun."""
 import logging
 import os
 import signal
@@ -40,6 +40,7 @@ def _rendezvous() -> list[str]:
 
 
 def run(args: Namespace) -> None:
+    import torch
     from torch.distributed import run as torchrun
     from torch.distributed.elastic.multiprocessing import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
@@ -48,6 +49,8 @@ def run(args: Namespace) -> None:
 
     check_count('The number of devices', args.devices)
     check_gpu_count(args.devices)
+    if not torch.cuda.device_count():
+        print(f'No GPU was found, so {args.devices} CPU processes will run.', flush=True)
     env = os.environ
     env[LAUNCHED] = '1'
     env['PYTHONPATH'] = os.pathsep.join(

@@ -13,7 +13,7 @@ from PIL import Image
 
 from ..errors import UserError, abridge, check_choice
 from . import packed
-from .decoding import decode
+from .decoding import SUFFIXES, decode
 from .labels import Labels, from_folders, from_json
 from .trees import Opener, Tree, open_tree
 
@@ -56,12 +56,22 @@ def open_source(path: Path, as_stored: bool) -> Iterator[Source]:
             yield source
         return
     with open_tree(root) as tree:
-        if packed.find(tree, packed.IDX_IMAGES):
+        idx, cifar = packed.find(tree, packed.IDX_IMAGES), packed.find(tree, packed.CIFAR_BATCH)
+        if (idx or cifar) and root == path:
+            _check_unmixed(path, tree, tree.names[(idx or cifar)[0]])
+        if idx:
             yield _arrays(*packed.read_idx(tree, None if root == path else path.name))
-        elif packed.find(tree, packed.CIFAR_BATCH):
+        elif cifar:
             yield _arrays(*packed.read_cifar(tree))
         else:
             yield _files(tree, as_stored)
+
+
+def _check_unmixed(path: Path, tree: Tree, packed_name: str) -> None:
+    for name in tree.names:
+        if posixpath.splitext(name)[1].lower() in SUFFIXES:
+            raise UserError(f'{path} holds both a packed data set ({packed_name}) and image files '
+                            f'({name}). Name the one to use with --data.')
 
 
 def _load(opener: Opener, name: str, as_stored: bool) -> Image.Image | None:

@@ -8,7 +8,8 @@ from mmengine.dist import broadcast
 from torch import Tensor, nn
 
 from ..errors import UserError, abridge
-from ..models import GAN, AdaNorm
+from ..models import GAN
+from ..models.norm_conversion import convert_norms
 from ..storage.checkpoint import part_of, read_checkpoint
 from ..storage.stored_generator import StoredGenerator, generator_in, is_export, read_generator
 from ..storage.stored_model import build_stored
@@ -49,7 +50,10 @@ def load_networks(model: GAN, path: Path, classes: list[str], imitation_steps: i
     same = stored.classes == classes and _shapes(stored.state) == _shapes(
         model.generator.state_dict())
     if not same:
+        convert_norms(model.generator, stored.state, model.draw_inputs(max(batch, 8)))
         notes += _imitate(model, stored, classes, imitation_steps, batch)
+        for value in model.generator.state_dict().values():  # GPUs do not round alike.
+            broadcast(value)
     model.generator_ema.load_state_dict(model.generator.state_dict())
     if same and state:
         model.generator.load_state_dict(part_of(state, 'generator'))
@@ -88,25 +92,16 @@ def _load(name: str, network: nn.Module, found: State) -> str:
 
 
 def _translated(stored: StoredGenerator, generator: Any, classes: list[str]) -> State:
-    """The stored state, with its norms and classes put in the new generator's terms."""
+    """The stored state, with its conditions and classes put in the new generator's terms."""
     state = dict(stored.state)
-    for name, norm in generator.named_modules():
-        if not isinstance(norm, AdaNorm):
-            continue
-        weight, bias = f'{name}.modulation.weight', f'{name}.modulation.bias'
-        blank = torch.zeros(norm.modulation.weight.shape)
-        if f'{name}.weight' in state:  # A LayerNorm is an AdaLN that ignores its condition.
-            state[weight] = blank
-            state[bias] = torch.cat([state[f'{name}.weight'] - 1, state[f'{name}.bias']])
-        elif weight in state and state[weight].shape != blank.shape and len(
-                state[weight]) == len(blank):
-            kept = min(generator.noise_size, state[weight].shape[1])
-            blank[:, :kept] = state[weight][:, :kept]
-            state[weight] = blank
-        elif weight not in state:  # A new norm starts by passing little.
-            with torch.no_grad():
-                norm.modulation.weight.zero_()
-                norm.modulation.bias[:len(blank) // 2] = -0.9
+    for key, weight in generator.state_dict().items():
+        old = state.get(key)
+        if key.endswith(
+                '.modulation.weight') and old is not None and old.shape != weight.shape and len(
+                    old) == len(weight):
+            # The condition has gained or lost its class. The noise's part stays.
+            noise_part = old[:, :generator.noise_size]
+            state[key] = F.pad(noise_part, (0, weight.shape[1] - noise_part.shape[1]))
 
     key = 'class_embedding.weight'
     rows = generator.state_dict().get(key)
@@ -159,8 +154,7 @@ def _imitate(model: GAN, stored: StoredGenerator, classes: list[str], steps: int
             adam.step()
             schedule.step()
         adam.zero_grad()
-        for value in student.state_dict().values():  # GPUs do not round alike.
-            broadcast(value)
+
     return [
         f"pictures: {127.5 * float(after)**0.5:.1f} grey levels from the old generator's "
         f'({127.5 * float(before)**0.5:.1f} before fitting to them)'

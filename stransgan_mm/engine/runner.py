@@ -18,6 +18,7 @@ from ..config.compare import to_plain
 from ..config.fit import follow_networks
 from ..datasets import ImageDataset, build_dataset
 from ..errors import UserError, check_count
+from ..models.layers.stage import resolutions
 from ..registry import RUNNERS
 from ..storage import work_dir as folders
 from ..storage.checkpoint import (
@@ -88,6 +89,8 @@ class GANRunner(Runner):
             earlier = stored_networks(Path(cfg.load_from))
         folders.check_free(Path(cfg.work_dir), resumed.path if resumed else None)
 
+        if 'size' in cfg.train_dataloader.dataset:
+            resolutions(cfg.train_dataloader.dataset.size)  # Refuses a bad size before decoding.
         # Before the ranks meet, so that a long first decoding cannot time them out.
         dataset = build_dataset(cfg.train_dataloader.dataset)
         if Path(cfg.work_dir).resolve().is_relative_to(dataset.source):

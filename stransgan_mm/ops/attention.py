@@ -27,7 +27,7 @@ def fused_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Ten
         return plain_attention(q, k, v, bias)
     inputs = [q, k, v]
     if bias is not None:
-        inputs.append(bias.to(q.dtype).expand(*q.shape[:-1], -1))
+        inputs.append(bias.to(q.dtype).contiguous().expand(*q.shape[:-1], -1))
     flat = [x.flatten(0, 1) for x in inputs]
     if len(flat[0]) <= _KERNEL_BATCH:
         return _kernel(*flat).unflatten(0, q.shape[:2])

@@ -50,7 +50,7 @@ def test_ada_ln_in_the_branches_keeps_the_pictures_exactly(plain, tmp_path):
     })
     assert gap(runner, plain) < 1e-5
     notes = ' '.join(runner.notes['Started from'])
-    assert '1 new, in class_embedding' in notes and 'mapping' in notes and 'Ankle boot' in notes
+    assert 'new, in class_embedding' in notes and 'mapping' in notes and 'Ankle boot' in notes
 
 
 @pytest.mark.parametrize('options, size', [({

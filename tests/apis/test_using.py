@@ -76,7 +76,7 @@ def test_a_generated_image_is_recovered_and_its_latents_work_in_every_tool(
     cli('sample', trained, '--seeds', 12, '--out', tmp_path, '--save-latents',
         tmp_path / 'seed.npz')
     cli('project', trained, tmp_path / 'seed0012.png', '--out', tmp_path / 'found.npz', '--steps',
-        150)
+        150, '--label', 2)
     assert apis.load_latents(tmp_path / 'found.npz').labels == ['Pullover']
     cli('sample', trained, '--latents', tmp_path / 'found.npz', '--out', tmp_path)
     target, found = (
@@ -88,6 +88,12 @@ def test_a_generated_image_is_recovered_and_its_latents_work_in_every_tool(
     cli('interpolate', trained, '--latents', tmp_path / 'found.npz', tmp_path / 'seed.npz', '--out',
         tmp_path / 'strip.png')
     assert_alike(cell(tmp_path / 'strip.png', 0, 6), target)
+
+
+def test_projection_finds_the_class(generator):
+    generator.class_embedding.weight *= 30  # After six iterations the classes look alike.
+    found = apis.project(generator, apis.sample(generator, [5], 'Bag')[0], steps=150)
+    assert found.latents.labels == ['Bag'] and found.error < 1
 
 
 def test_bad_latents_are_refused(generator, tmp_path):

@@ -202,6 +202,13 @@ def test_idx_files(tmp_path):
         ImageDataset(tmp_path, 32)
 
 
+def test_a_packed_set_among_image_files_is_ambiguous(folder):
+    (folder / 'train-images-idx3-ubyte').write_bytes(idx(np.zeros((1, 8, 8))))
+    with pytest.raises(UserError, match='holds both'):
+        ImageDataset(folder, 8)
+    assert len(ImageDataset(folder / 'train-images-idx3-ubyte', 8)) == 1
+
+
 def python2_batch(planes, labels):
     """The opcodes that Python 2 wrote for the official files."""
     return (

@@ -127,7 +127,8 @@ def test_ctrl_c_saves_and_a_second_job_is_kept_out(tmp_path):
 def test_an_early_error_is_one_line(tmp_path):
     output = run(
         'dist_train.sh', TINY, 2, '--data', tmp_path / 'absent', '--work-dir', tmp_path, code=1)
-    assert len(output.splitlines()) == 1 and 'absent does not exist' in output
+    notice, error = output.splitlines()
+    assert 'No GPU was found' in notice and 'absent does not exist' in error
 
 
 def test_slurm_starts_a_task_for_each_device(tmp_path):

@@ -21,7 +21,7 @@ class SampleGridHook(PeriodicHook):
     """Writes the same seeds to ``samples/``. A conditional model gets a row per class.
 
     Args:
-        side: Images along each side of the grid; by default 8, and 4 above 256 pixels.
+        side: Images along each side of the grid; by default 8, and 4 above 128 pixels.
     """
     priority = 'LOW'
 
@@ -40,7 +40,7 @@ class SampleGridHook(PeriodicHook):
         if not self.is_due(runner) or runner.train_loop.is_interrupted:
             return
         model, size = runner.model, runner.dataset.size
-        columns = self.side or (8 if size <= 256 else 4)
+        columns = self.side or (8 if size <= 128 else 4)
         rows = min(model.num_classes, MAX_CLASS_ROWS) or columns
         generator, parts = model.averaged_generator(), []
         for seeds in torch.arange(rows * columns).split(sampling_batch(size)):
