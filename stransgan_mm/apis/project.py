@@ -51,19 +51,24 @@ def _distance(images: Tensor, target: Tensor) -> Tensor:
     return torch.stack(levels).mean(0)
 
 
+def _closest(errors: Tensor, labels: Tensor | None, count: int) -> Tensor:
+    """The best, spread over the classes: each class's first, then each one's second, ..."""
+    order = errors.argsort()
+    if labels is not None:
+        place = F.one_hot(labels[order]).cumsum(0).gather(1, labels[order][:, None])[:, 0]
+        order = order[place.argsort(stable=True)]
+    return order[:max(1, count)]
+
+
 def _starts(generator: Generator, target: Tensor,
             label: Label | None) -> tuple[Tensor, Tensor | None]:
-    """The closest of many random latents, spread over the classes."""
+    """The closest of many random latents."""
     count = max(CANDIDATES, len(generator.classes) if label is None else 0)
     # Seeds from the top of the range, which nobody is likely to be projecting back.
     noise, labels = inputs_of(generator, latents_for(generator, range(2**32 - count, 2**32), label))
-    order = torch.cat([
-        _distance(from_bytes(x), target) for x in render_batches(generator, noise, labels)
-    ]).argsort()
-    if labels is not None:  # Each class's best first, then each class's second best, and so on.
-        place = F.one_hot(labels[order]).cumsum(0).gather(1, labels[order][:, None])[:, 0]
-        order = order[place.argsort(stable=True)]
-    best = order[:max(1, sampling_batch(generator.size) // 2)]
+    errors = torch.cat(
+        [_distance(from_bytes(x), target) for x in render_batches(generator, noise, labels)])
+    best = _closest(errors, labels, sampling_batch(generator.size) // 2)
     return noise[best], None if labels is None else labels[best]
 
 
@@ -108,7 +113,7 @@ def project(generator: Generator,
         noise = _descend(generator, target, noise, labels, length)
         found = render(generator, noise, labels).cpu()
         errors = (found.float() - pixels).square().mean((1, 2, 3)).sqrt()
-        best = errors.argsort()[:max(1, len(noise) // 8)]
+        best = _closest(errors, labels, len(noise) // 4)
         noise, labels = noise[best], None if labels is None else labels[best]
     names = None if labels is None else [generator.classes[int(labels[0])]]
     return Projection(Latents(noise[:1], names), found[best[0]], float(errors[best[0]]))

@@ -91,8 +91,8 @@ def test_a_generated_image_is_recovered_and_its_latents_work_in_every_tool(
 
 
 def test_projection_finds_the_class(generator):
-    generator.class_embedding.weight *= 30  # After six iterations the classes look alike.
-    found = apis.project(generator, apis.sample(generator, [5], 'Bag')[0], steps=150)
+    generator.class_embedding.weight *= 3  # After six iterations the classes look alike.
+    found = apis.project(generator, apis.sample(generator, [5], 'Bag')[0], steps=300)
     assert found.latents.labels == ['Bag'] and found.error < 1
 
 
