@@ -21,7 +21,7 @@ def _regress(x: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
 def _fit(old: tuple[Tensor, Tensor] | None, reader: Any, norm: AdaNorm, inputs: tuple) -> None:
     """``old`` is the LayerNorm that stood here. ``reader`` is the MLP behind a trunk norm."""
     x = inputs[0]
-    wanted = x if old is None else F.layer_norm(x, x.shape[-1:], *(t.to(x) for t in old))
+    wanted = x if old is None else F.layer_norm(x, x.shape[-1:], old[0].to(x), old[1].to(x))
     normed = norm.normalize(x)
     gamma, beta = _regress(normed, wanted if reader is None else x)
     norm.modulation.weight.zero_()
