@@ -132,7 +132,7 @@ def test_multi_axis_windows_follow_hit():
     (dict(type='GridAttention', window_size=0), 'window_size must be'),
     (dict(type='GlobalAttention', side=256), '64 GiB an image'),
     (dict(type='GlobalAttention', side=128, rel_pos=True), 'too much'),
-    (dict(type='MultiAxisAttention', num_heads=1), 'even num_heads'),
+    (dict(type='MultiAxisAttention', dim=12, num_heads=3), 'even num_heads'),
     (dict(type='SwinAttention', num_heads=3), 'cannot be split'),
 ])
 def test_impossible_choices_are_explained(options, message):

@@ -1,4 +1,6 @@
 """The four kinds of attention in the paper's Table 3(a)."""
+from typing import Any
+
 from torch import Tensor
 
 from ...errors import UserError, check_count
@@ -58,8 +60,12 @@ class MultiAxisAttention(GroupedAttention):
     """HiT's attention: half the heads look within a window, half across windows.
 
     All heads share one key and one value. The default window is the square root of
-    the map's side, rounded up to a power of two, which balances the two halves.
+    the map's side, rounded up to a power of two, which balances the two halves. A single
+    head is split in two, so that each half has one.
     """
+
+    def __init__(self, dim: int, num_heads: int, side: int, **options: Any) -> None:
+        super().__init__(dim, 2 if num_heads == 1 else num_heads, side, **options)
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
         if self.num_heads % 2 or self.rel_pos:
