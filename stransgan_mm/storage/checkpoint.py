@@ -85,8 +85,11 @@ def check_version(path: Path, version: object, newest: int) -> None:
 def _is_whole(path: Path) -> bool:
     """Check the archive's CRCs, which torch does not."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
+        with path.open('rb') as file, zipfile.ZipFile(path) as archive:
+            # An older torch runs code from a tar or from TorchScript, despite weights_only.
+            plain = file.read(4) == b'PK\x03\x04' and not any(
+                name.endswith('constants.pkl') for name in archive.namelist())
+            return plain and archive.testzip() is None
     except PermissionError:
         raise
     except Exception:  # Damage to the zip's own records shows as many kinds of error.

@@ -71,6 +71,12 @@ def test_a_checkpoint_cannot_run_code(trained, tmp_path):
     assert not os.path.exists(marker)
 
 
+def test_a_zip_behind_another_format_is_refused(trained, tmp_path):
+    (tmp_path / 'a.pth').write_bytes(bytes(512) + (trained / 'iter_6.pth').read_bytes())
+    with pytest.raises(UserError, match='is damaged, or is not a checkpoint'):
+        read_checkpoint(tmp_path / 'a.pth')
+
+
 def test_other_formats_are_refused(tmp_path):
     for content, message in (dict(format_version=99), 'Upgrade'), (dict(state_dict={}),
                                                                    'not written by'):
