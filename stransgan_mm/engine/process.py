@@ -15,7 +15,7 @@ import torch.distributed as dist
 from ..errors import UserError, check_choice
 from ..utils.hardware import check_gpu_count
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1  # From Linux's prctl.h.
 
 
@@ -54,10 +54,15 @@ def _read_slurm() -> None:
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Note SIGTERM and Ctrl-C in a list, so that the loop can stop where it chooses."""
+    """Note SIGTERM, Ctrl-C and hang-ups in a list, so that the loop can choose where to stop."""
     received: list[int] = []
     numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
-    previous = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    previous = {
+        n: signal.signal(n, lambda number, _: received.append(number))
+        for n in numbers
+        if not (n == signal.SIGHUP and under_nohup)
+    }
     try:
         yield received
     finally:

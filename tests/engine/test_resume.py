@@ -1,3 +1,5 @@
+import signal as signals
+
 import pytest
 import torch
 from helpers import assert_same_run, fault, train_tiny, write_pictures
@@ -41,6 +43,18 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(unbroken, tmp_path, st
                if 'val/fd_pixels4' in row]
               for f in (tmp_path, unbroken)]
     assert scores[0] == scores[1] and len(scores[0]) == 2
+
+
+def test_a_hang_up_saves_unless_under_nohup(tmp_path):
+    previous = signals.signal(signals.SIGHUP, signals.SIG_DFL)
+    try:
+        with pytest.raises(SystemExit, match='129'):
+            train_tiny(tmp_path, fault('SIGHUP', 2))
+        assert read_checkpoint(tmp_path)['meta']['iter'] == 3
+        signals.signal(signals.SIGHUP, signals.SIG_IGN)
+        assert train_tiny(tmp_path, {**RESUME, **fault('SIGHUP', 2)}).iter == 8
+    finally:
+        signals.signal(signals.SIGHUP, previous)
 
 
 def test_another_seed_is_another_run(unbroken, tmp_path):
