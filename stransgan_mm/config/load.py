@@ -84,10 +84,7 @@ def load_config(path: str | Path,
     path = find_config(path)
     # For `_base_`. MMEngine's own `package::config` needs pkg_resources, which is gone.
     os.environ['STRANSGAN_CONFIGS'] = str(SHIPPED)
-    # Where `custom_imports` looks for a user's modules.
-    sys.path += [
-        folder for folder in (str(path.resolve().parent), str(Path.cwd())) if folder not in sys.path
-    ]
+    _look_for_modules_in(path.resolve().parent, Path.cwd())
     try:
         cfg = Config.fromfile(path, format_python_code=False)
     except (SyntaxError, ImportError, OSError, NameError, KeyError, TypeError) as error:
@@ -116,10 +113,13 @@ def load_config(path: str | Path,
     return cfg
 
 
+def _look_for_modules_in(*folders: Path) -> None:
+    sys.path += [str(folder) for folder in folders if str(folder) not in sys.path]
+
+
 def import_modules(names: str | Iterable[str] | None, allow_failure: bool = False) -> None:
     """Import a user's modules, which register their components."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    _look_for_modules_in(Path.cwd())
     try:
         import_modules_from_strings([names] if isinstance(names, str) else list(names or ()),
                                     allow_failure)

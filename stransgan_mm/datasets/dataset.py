@@ -75,8 +75,7 @@ class ImageDataset(Dataset):
         return len(self.store.rows)
 
     def __getitem__(self, index: int) -> dict:
-        item = dict(img=self.read([index])[0])
-        return {**item, 'label': self.labels[index]} if self.classes else item
+        return self.__getitems__([index])[0]
 
     def __getitems__(self, indices: list[int]) -> list[dict]:
         images = self.read(indices)

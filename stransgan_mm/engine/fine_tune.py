@@ -95,10 +95,9 @@ def _translated(stored: StoredGenerator, generator: Any, classes: list[str]) -> 
     """The stored state, with its conditions and classes put in the new generator's terms."""
     state = dict(stored.state)
     for key, weight in generator.state_dict().items():
-        old = state.get(key)
-        if key.endswith(
-                '.modulation.weight') and old is not None and old.shape != weight.shape and len(
-                    old) == len(weight):
+        old = state.get(key, weight)
+        same_rows = key.endswith('.modulation.weight') and len(old) == len(weight)
+        if same_rows and old.shape != weight.shape:
             # The condition has gained or lost its class. The noise's part stays.
             noise_part = old[:, :generator.noise_size]
             state[key] = F.pad(noise_part, (0, weight.shape[1] - noise_part.shape[1]))

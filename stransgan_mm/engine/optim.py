@@ -12,7 +12,7 @@ from mmengine.optim import (
 from mmengine.utils import digit_version
 from torch import Tensor, nn
 
-from ..models import GAN
+from ..models.gans.gan import GAN, trained_weights
 from ..registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 
 
@@ -27,10 +27,7 @@ class GANOptimWrapper(OptimWrapper):
 
     def step(self, **kwargs: Any) -> Tensor:
         """Return 1 if the step was skipped and 0 if not, on the device."""
-        weights = [
-            weight for group in self.optimizer.param_groups for weight in group['params']
-            if weight.requires_grad
-        ]
+        weights = trained_weights(self.optimizer)
         flat = torch.cat([
             (torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten()
             for weight in weights

@@ -21,10 +21,7 @@ from ..errors import UserError, check_count
 from ..models.layers.stage import resolutions
 from ..registry import RUNNERS
 from ..storage import work_dir as folders
-from ..storage.checkpoint import (
-    find_checkpoint,
-    write_checkpoint,
-)
+from ..storage.checkpoint import find_checkpoint, write_checkpoint
 from ..storage.history import rewind_history
 from ..storage.stored_model import load_exactly
 from ..utils.files import atomic_write
@@ -48,6 +45,10 @@ RUNNER_KEYS = (*TRAINING, 'model', 'work_dir', 'val_dataloader', 'val_cfg', 'val
 
 def default_work_dir(cfg: Config) -> str:
     return str(cfg.get('work_dir') or Path('work_dirs') / Path(cfg.filename or 'run').stem)
+
+
+def _is_fine_tuning(cfg: Config, resumed: Resumed | None) -> bool:
+    return resumed.meta['fine_tuning'] if resumed else bool(cfg.get('load_from'))
 
 
 @RUNNERS.register_module()
@@ -96,9 +97,8 @@ class GANRunner(Runner):
         if Path(cfg.work_dir).resolve().is_relative_to(dataset.source):
             raise UserError(f'The work directory lies inside {dataset.path}, so samples would '
                             'become training data. Choose another --work-dir.')
-        fine_tuning = resumed.meta['fine_tuning'] if resumed else bool(cfg.get('load_from'))
         notes = {'As in the checkpoint': follow_networks(cfg, earlier)}
-        notes['Chosen from the data'] = fit_to_data(cfg, dataset, fine_tuning)
+        notes['Chosen from the data'] = fit_to_data(cfg, dataset, _is_fine_tuning(cfg, resumed))
         cfg.randomness = cfg.get('randomness') or {}
         if resumed:
             if cfg.randomness.get('seed') is None:
@@ -217,7 +217,7 @@ class GANRunner(Runner):
             images_seen=self.model.images_seen,
             scored_iter=self.train_loop.scored_iter,
             seed=self.seed,
-            fine_tuning=self.resumed.meta['fine_tuning'] if self.resumed else bool(self._load_from),
+            fine_tuning=_is_fine_tuning(self.cfg, self.resumed),
             classes=self.classes,
             data=dict(
                 path=self.dataset.path,

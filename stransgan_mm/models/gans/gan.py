@@ -23,6 +23,11 @@ Log = dict[str, Tensor]
 Objective = Callable[[Batch], tuple[Tensor, Log]]
 
 
+def trained_weights(optimizer: torch.optim.Optimizer) -> list[Tensor]:
+    held = (weight for group in optimizer.param_groups for weight in group['params'])
+    return [weight for weight in held if weight.requires_grad]
+
+
 def _freeze_first(network: Any, count: int) -> None:
     layers = [layer for layer in network.modules() if list(layer.parameters(recurse=False))]
     if not 0 <= count < len(layers):
@@ -147,10 +152,7 @@ class GAN(BaseModel):
     def _update(self, optimizer: OptimWrapper, batches: list[Batch], phase: str,
                 objective: Objective) -> Log:
         """One optimiser step on the mean of ``objective`` over the micro-batches."""
-        weights = [
-            weight for group in optimizer.optimizer.param_groups for weight in group['params']
-            if weight.requires_grad
-        ]
+        weights = trained_weights(optimizer.optimizer)
         log: Log = {}
         for batch in batches:
             loss, values = objective(batch)
