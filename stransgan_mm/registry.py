@@ -31,7 +31,7 @@ EXTRACTORS = _Registry('extractor', scope=SCOPE, locations=['stransgan_mm.evalua
 RUNNERS = _child(root.RUNNERS, 'stransgan_mm.engine')
 LOOPS = _child(root.LOOPS, 'stransgan_mm.engine')
 HOOKS = _child(root.HOOKS, 'stransgan_mm.engine')
-OPTIMIZERS = _child(root.OPTIMIZERS, 'mmengine.optim')
+OPTIMIZERS = _child(root.OPTIMIZERS, 'mmengine.optim', 'stransgan_mm.engine')
 OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'stransgan_mm.engine')
 OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, 'stransgan_mm.engine')
 PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, 'mmengine.optim')

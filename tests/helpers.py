@@ -15,6 +15,14 @@ from stransgan_mm.storage.checkpoint import read_checkpoint
 ROOT = Path(__file__).resolve().parents[1]
 TINY = ROOT / 'tests/tiny.py'
 CONFIGS = ROOT / 'configs/stransgan'
+# The tiny config trains as the paper does. These options make it train as the quickstart does.
+QUICK = {
+    'model.updates': 'simultaneous',
+    'model.generator.upsamplers': 'smooth_shuffle',
+    'model.discriminator.type': 'StridedDiscriminator',
+    'optim_wrapper.generator.optimizer.type': 'SOAP',
+    'optim_wrapper.discriminator.optimizer.type': 'SOAP',
+}
 
 
 def train_tiny(work_dir, options=None, data=None, **kwargs):

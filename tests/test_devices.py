@@ -7,7 +7,7 @@ import sys
 
 import pytest
 import torch
-from helpers import ROOT, TINY, cli, count, randomize
+from helpers import QUICK, ROOT, TINY, cli, count, randomize, train_tiny
 
 from stransgan_mm.apis import load_config, load_generator, sample
 from stransgan_mm.benchmark import run as benchmark
@@ -66,10 +66,19 @@ def test_compiled_blocks_match_eager_ones(device):
     assert compiled.state_dict().keys() == eager.state_dict().keys()
 
 
-def test_without_a_compiler_training_says_so(monkeypatch):
+def test_without_a_compiler_training_says_so(monkeypatch, tmp_path):
     monkeypatch.setenv('PATH', '')
     with pytest.warns(UserWarning, match='more slowly'):
-        MODELS.build({**load_config(TINY).model, 'compile': True})
+        assert train_tiny(tmp_path, {'model.compile': True, 'train_cfg.max_iters': 1}).iter == 1
+
+
+@on_each_device
+def test_only_a_gpu_compiles_unasked(device, monkeypatch):
+    compiled = []
+    monkeypatch.setattr('stransgan_mm.models.gans.gan.compile_blocks', compiled.append)
+    model = MODELS.build(load_config('celeba64', size=8).model).to(device)
+    model.accelerate(), model.accelerate()
+    assert compiled == ([model.generator] if device == 'cuda' else [])
 
 
 @on_each_device
@@ -111,8 +120,9 @@ def test_the_triton_kernel_compiles_without_a_device(capability, tokens, width, 
 
 @on_each_device
 @pytest.mark.parametrize('precision', ['fp32', 'bf16'])
-def test_a_whole_step_runs_and_skips_a_nan(device, precision):
-    cfg = load_config(TINY, options={'model.precision': precision})
+@pytest.mark.parametrize('recipe', [{}, QUICK], ids=['adam', 'soap'])
+def test_a_whole_step_runs_and_skips_a_nan(device, precision, recipe):
+    cfg = load_config(TINY, options={'model.precision': precision, **recipe})
     model = MODELS.build(cfg.model).to(device)
     optimizers = GANOptimWrapperConstructor(cfg.optim_wrapper)(model)
     batch = dict(img=torch.randint(256, (4, 1, 16, 16), dtype=torch.uint8), label=torch.arange(4))

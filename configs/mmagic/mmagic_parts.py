@@ -14,5 +14,5 @@ train_dataloader = dict(
             dict(type='PackInputs')
         ]))
 model = dict(discriminator=dict(_delete_=True, type='mmagic.StyleGAN2Discriminator'))
-optim_wrapper = dict(discriminator=dict(optimizer=dict(lr=0.002)))
+optim_wrapper = dict(discriminator=dict(optimizer=dict(type='Adam', lr=0.002)))
 val_evaluator = dict(metrics=['FrechetDistance', 'mmagic.SWD', 'mmagic.MS_SSIM'])

@@ -5,4 +5,4 @@ model = dict(
     discriminator=dict(
         type='STransDiscriminator', num_heads=2, attention=dict(type='SwinAttention')),
     regularizers=dict(r1=dict(gamma=0.1)))
-optim_wrapper = dict(discriminator=dict(optimizer=dict(lr=0.002)))
+optim_wrapper = dict(discriminator=dict(optimizer=dict(lr=0.01)))

@@ -21,9 +21,12 @@ STYLE = {
 
 
 @contextmanager
-def panels(count: int, path: Path, size: tuple[float, float] = (4.5, 3.2)) -> Iterator[list[Axes]]:
-    """Axes, three to a row, that are saved to ``path`` as a PNG on leaving."""
-    columns = min(count, 3)
+def panels(count: int,
+           path: Path,
+           size: tuple[float, float] = (4.5, 3.2),
+           columns: int = 3) -> Iterator[list[Axes]]:
+    """Axes, ``columns`` to a row, that are saved to ``path`` as a PNG on leaving."""
+    columns = min(count, columns)
     rows = math.ceil(count / columns)
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout='constrained')

@@ -38,6 +38,7 @@ def _textbook(size: int, device: torch.device, bf16: bool) -> Contender:
 def _ours(size: int, device: torch.device, options: dict) -> Contender:
     cfg = load_config('ffhq256', size=size, options={'model.augment.fixed_p': ADA_P, **options})
     model = MODELS.build(cfg.model).to(device)
+    model.accelerate()
     optimizers = GANOptimWrapperConstructor(cfg.optim_wrapper)(model)
 
     def generate(noise: Tensor) -> Tensor:

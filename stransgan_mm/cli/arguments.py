@@ -63,14 +63,21 @@ def add_imports(parser: ArgumentParser) -> None:
         help='a module of yours that registers components')
 
 
-def config_of(args: Namespace) -> Any:
-    """The config of a train or test command."""
-    from ..config import load_config, parse_options
+def run_options(args: Namespace) -> dict[str, Any]:
+    """The settings that :func:`add_run_options` changes."""
+    from ..config import parse_options
 
     options: dict[str, Any] = dict(launcher=args.launcher)
     if args.skip_unreadable:
         options['train_dataloader.dataset.skip_unreadable'] = True
-    options |= parse_options(args.cfg_options)
+    return options | parse_options(args.cfg_options)
+
+
+def config_of(args: Namespace) -> Any:
+    """The config of a train or test command."""
+    from ..config import load_config
+
+    options = run_options(args)
     if args.work_dir:
         options['work_dir'] = args.work_dir
     return load_config(args.config, args.data, getattr(args, 'size', None), options)

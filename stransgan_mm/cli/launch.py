@@ -1,4 +1,4 @@
-"""Run train or test on N devices through torchrun."""
+"""Run train, test or sweep on N devices through torchrun."""
 import logging
 import os
 import signal
@@ -16,7 +16,7 @@ GRACE_SECONDS = '600'  # For the ranks to finish an iteration and save, after a 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         'devices', type=int, metavar='N', help='GPUs on this node, or CPU processes')
-    parser.add_argument('command', choices=['train', 'test'])
+    parser.add_argument('command', choices=['train', 'test', 'sweep'])
     parser.add_argument('arguments', nargs=REMAINDER, help="the command's own arguments")
     parser.epilog = (
         'For several nodes, set NNODES, NODE_RANK, MASTER_ADDR and PORT (29500) on each. '

@@ -18,14 +18,15 @@ from . import (
     prepare_data,
     project,
     sample,
+    sweep,
     test,
     train,
 )
 
 VERBS: dict[str, ModuleType] = {
     module.__name__.rpartition('.')[2]: module
-    for module in (train, test, launch, sample, interpolate, project, nearest, export, prepare_data,
-                   compare, analyze, benchmark)
+    for module in (train, test, sweep, launch, sample, interpolate, project, nearest, export,
+                   prepare_data, compare, analyze, benchmark)
 }
 
 

@@ -10,10 +10,11 @@ from .hooks import (
 )
 from .optim import GANOptimWrapper, GANOptimWrapperConstructor
 from .runner import GANRunner
+from .soap import SOAP
 from .train_loop import GANTrainLoop
 
 __all__ = [
-    'CurvesHook', 'DryRunLoop', 'GANCheckpointHook', 'GANOptimWrapper',
+    'SOAP', 'CurvesHook', 'DryRunLoop', 'GANCheckpointHook', 'GANOptimWrapper',
     'GANOptimWrapperConstructor', 'GANRunner', 'GANTestLoop', 'GANTrainLoop', 'GANValLoop',
     'HealthHook', 'ProgressHook', 'SampleGridHook'
 ]

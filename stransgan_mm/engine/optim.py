@@ -66,7 +66,8 @@ class GANOptimWrapperConstructor:
 def _build(player: nn.Module, cfg: dict, ratio: float) -> OptimWrapper:
     cfg = {'type': 'stransgan_mm.GANOptimWrapper', **cfg, 'optimizer': dict(cfg['optimizer'])}
     options = cfg['optimizer']
-    accepted = inspect.signature(OPTIMIZERS.get(options['type'])).parameters
+    options['type'] = OPTIMIZERS.get(options['type'])  # MMEngine's constructor would not look here.
+    accepted = inspect.signature(options['type']).parameters
     can_fuse = next(player.parameters()).is_cuda or digit_version(torch.__version__) >= (2, 4)
     if 'fused' in accepted and can_fuse and not options.get('foreach'):
         options.setdefault('fused', True)

@@ -14,7 +14,9 @@ from ..storage.stored_generator import is_export
 FIXED = ('model.generator', 'model.discriminator', 'optim_wrapper.generator.optimizer.type',
          'optim_wrapper.discriminator.optimizer.type', 'optim_wrapper.generator.paramwise_cfg',
          'optim_wrapper.discriminator.paramwise_cfg', 'optim_wrapper.generator.optimizer.amsgrad',
-         'optim_wrapper.discriminator.optimizer.amsgrad', 'param_scheduler')
+         'optim_wrapper.discriminator.optimizer.amsgrad',
+         'optim_wrapper.generator.optimizer.max_side',
+         'optim_wrapper.discriminator.optimizer.max_side', 'param_scheduler')
 FREE = ('model.generator.recompute_from', )
 PER_LAUNCH = ('resume', 'load_from', 'work_dir', 'launcher')
 
@@ -61,7 +63,8 @@ def check_changes(resumed: Resumed, cfg: Config, dataset: ImageDataset) -> list[
         note = f'{key} was {old!r} and is now {new!r}'
         if key not in FREE and any(key == name or key.startswith(f'{name}.') for name in fixed):
             raise UserError(f"{note}, which a resumed run cannot follow. Repeat the first launch's "
-                            'options, or start a new run with load_from.')
+                            f'options, or use the config that it left in {resumed.path.parent}, '
+                            'or start a new run with load_from.')
         if key not in PER_LAUNCH:
             notes.append(note)
     return notes

@@ -3,6 +3,7 @@ from .augments import ADA, DiffAugment
 from .discriminators import (
     BigGANDiscriminator,
     STransDiscriminator,
+    StridedDiscriminator,
     StyleGAN2Discriminator,
 )
 from .gans import GAN
@@ -13,5 +14,5 @@ from .losses import AdversarialLoss, Regularizer
 __all__ = [
     'ADA', 'GAN', 'AdaNorm', 'AdversarialLoss', 'BigGANDiscriminator', 'DiffAugment',
     'GroupedAttention', 'Regularizer', 'STransDiscriminator', 'STransGenerator',
-    'StyleGAN2Discriminator'
+    'StridedDiscriminator', 'StyleGAN2Discriminator'
 ]

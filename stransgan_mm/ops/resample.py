@@ -44,6 +44,12 @@ def pixel_shuffle(x: Tensor) -> Tensor:
     return cells.flatten(3, 4).flatten(1, 2)
 
 
+def smooth(x: Tensor) -> Tensor:
+    """Filter a ``(B, H, W, C)`` token map with (1, 2, 1) on both axes, which is two boxes."""
+    wider = F.avg_pool2d(x.permute(0, 3, 1, 2), 2, stride=1, padding=1)
+    return F.avg_pool2d(wider, 2, stride=1).permute(0, 2, 3, 1)
+
+
 def random_flip(images: Tensor) -> Tensor:
     """Mirror each of ``(B, C, H, W)`` with probability one half."""
     flipped = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5

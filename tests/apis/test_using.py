@@ -141,7 +141,7 @@ def test_onnx_matches_torch(kind, norm, tmp_path):
             widths=[16, 16, 4],
             depths=[1, 0, 2],
             num_heads=2,
-            upsamplers=['bilinear', 'pixel_shuffle'],
+            upsamplers=['bilinear', 'pixel_shuffle' if norm else 'smooth_shuffle'],
             attention=dict(type=kind, window_size=4),
             **options)).eval()
     generator.classes = ['a', 'b', 'c'] if norm else []

@@ -8,7 +8,18 @@ import sys
 
 import pytest
 import torch
-from helpers import ROOT, TINY, assert_same_run, fault, finish, run, start, train_tiny, wait_for
+from helpers import (
+    QUICK,
+    ROOT,
+    TINY,
+    assert_same_run,
+    fault,
+    finish,
+    run,
+    start,
+    train_tiny,
+    wait_for,
+)
 
 from stransgan_mm.apis import evaluate, load_config
 from stransgan_mm.errors import UserError
@@ -81,6 +92,13 @@ def test_two_ranks_train_stop_resume_and_score(tmp_path):
     # On to one rank, with the same total batch.
     train_tiny(parts, {**SPANNING, **RESUME, 'train_cfg.max_iters': 9})
     assert read_checkpoint(parts)['meta']['images_seen'] == 72
+
+
+def test_two_ranks_sweep_with_the_quick_recipe_and_stay_in_step(tmp_path):
+    output = run('launch.py', 2, 'sweep', TINY, *flags(tmp_path, {**QUICK, **SPY}))
+    for seed in 0, 1:
+        assert_in_step(tmp_path / f'tiny/seed{seed}')
+    assert output.count('| tiny | 2 | 8 |') == 1
 
 
 def test_two_nodes_train_together_and_skip_a_nan_together(tmp_path):

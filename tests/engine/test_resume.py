@@ -2,7 +2,7 @@ import signal as signals
 
 import pytest
 import torch
-from helpers import assert_same_run, fault, train_tiny, write_pictures
+from helpers import QUICK, assert_same_run, cli, fault, train_tiny, write_pictures
 
 from stransgan_mm.datasets import ImageDataset
 from stransgan_mm.errors import UserError
@@ -43,6 +43,21 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(unbroken, tmp_path, st
                if 'val/fd_pixels4' in row]
               for f in (tmp_path, unbroken)]
     assert scores[0] == scores[1] and len(scores[0]) == 2
+
+
+def test_the_quick_recipe_resumes_exactly(tmp_path):
+    train_tiny(tmp_path / 'whole', QUICK)
+    train_tiny(tmp_path / 'parts', {**QUICK, 'train_cfg.max_iters': 3})
+    train_tiny(tmp_path / 'parts', {**QUICK, **RESUME})
+    assert_same_run(tmp_path / 'whole', tmp_path / 'parts')
+
+
+def test_a_run_resumes_from_the_config_that_it_left(unbroken, copy):
+    with pytest.raises(UserError, match='use the config that it left in'):
+        train_tiny(copy, {**QUICK, **RESUME})
+    cli('train', copy / 'tiny.py', '--resume', '--work-dir', copy, '--cfg-options',
+        'train_cfg.max_iters=8')
+    assert_same_run(unbroken, copy)
 
 
 def test_a_hang_up_saves_unless_under_nohup(tmp_path):

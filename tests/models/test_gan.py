@@ -38,6 +38,7 @@ def feed(model, noise, labels, parts):
     model.draw_inputs = draw
 
 
+@pytest.mark.parametrize('updates', ['alternating', 'simultaneous'])
 @pytest.mark.parametrize('changes', [
     {},
     dict(
@@ -45,9 +46,9 @@ def feed(model, noise, labels, parts):
         regularizers=dict(r1=dict(type='R1'), r2=dict(type='R2'))),
 ])
 @pytest.mark.parametrize('parts', [2, 4])
-def test_micro_batches_give_the_gradient_of_the_whole_batch(changes, parts):
+def test_micro_batches_give_the_gradient_of_the_whole_batch(changes, parts, updates):
     """With minibatch std and batch norm at work. Under SGD, equal steps mean equal gradients."""
-    start = build(augment=None, data_preprocessor=None, **changes).double()
+    start = build(augment=None, data_preprocessor=None, updates=updates, **changes).double()
     start.data_preprocessor.register_forward_hook(
         lambda _, __, out: out._replace(images=out.images.double()))
     batch, inputs, steps = data(), start.draw_inputs(8), []
@@ -95,6 +96,28 @@ def test_a_step_equals_the_algorithm_written_out():
                                                             d.parameters()), (model.generator_ema,
                                                                               average):
         torch.testing.assert_close(list(ours.parameters()), list(theirs), atol=1e-4, rtol=0)
+
+
+def test_simultaneous_updates_take_both_gradients_at_the_old_weights():
+    model = build(
+        augment=None,
+        data_preprocessor=None,
+        updates='simultaneous',
+        regularizers=dict(r2=dict(type='R2', gamma=30)))
+    g, d = copy.deepcopy(model.generator), copy.deepcopy(model.discriminator)
+    batch, (z, y) = data(), model.draw_inputs(8)
+    feed(model, z, y, 1)
+    model.train_step([batch], optimizers(model, type='SGD', lr=1, fused=False))
+
+    fake = g(z, y).detach().requires_grad_()
+    slope, = torch.autograd.grad(d(fake, y).sum(), fake, create_graph=True)
+    d_loss = F.softplus(d(fake, y)) + F.softplus(-d(batch['img'] / 127.5 - 1, batch['label']))
+    for ours, old, loss in ((model.generator, g, F.softplus(-d(g(z, y), y)).mean()),
+                            (model.discriminator, d,
+                             d_loss.mean() + 15 * slope.square().sum() / 8)):
+        moves = [a - b for a, b in zip(old.parameters(), ours.parameters(), strict=True)]
+        torch.testing.assert_close(
+            moves, list(torch.autograd.grad(loss, list(old.parameters()))), atol=2e-5, rtol=1e-3)
 
 
 def test_the_lazy_correction_has_stylegan2s_values():
@@ -202,8 +225,8 @@ def test_a_step_never_reads_from_the_device():
             self.optimizer = torch.optim.SGD(player.parameters(), lr=1)
             self.step, self.zero_grad = self.optimizer.step, self.optimizer.zero_grad
 
-        def backward(self, loss, inputs):
-            loss.backward(inputs=inputs)
+        def backward(self, loss, **options):
+            loss.backward(**options)
 
     log = model.train_step(
         [data()], {name: Steps(getattr(model, name))

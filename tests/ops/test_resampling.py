@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stransgan_mm.ops.resample import blur, pixel_shuffle, random_shift
+from stransgan_mm.ops.resample import blur, pixel_shuffle, random_shift, smooth
 from stransgan_mm.ops.warp import SYM6, warp
 from stransgan_mm.utils.images import from_bytes, tile, to_bytes
 from stransgan_mm.utils.seeds import seeded_noise
@@ -25,6 +25,14 @@ def test_blur_matches_scipy_and_has_second_derivatives(padding, stride):
         blur(x, padding, stride)[0, 1].detach(), expected[::stride, ::stride])
     assert torch.autograd.gradcheck(lambda x: blur(x, padding, stride), x)
     assert torch.autograd.gradgradcheck(lambda x: blur(x, padding, stride)**2, x)
+
+
+def test_smoothing_matches_scipy_and_removes_a_checkerboard():
+    x = torch.randn(1, 6, 6, 2, dtype=torch.float64)
+    expected = scipy.signal.convolve2d(x[0, ..., 1], np.outer([1, 2, 1], [1, 2, 1]) / 16, 'same')
+    np.testing.assert_allclose(smooth(x)[0, ..., 1], expected)
+    cells = pixel_shuffle(torch.tensor([1.0, 5, -2, 4]).expand(1, 4, 4, 4))
+    assert smooth(cells)[0, 1:-1, 1:-1].unique().tolist() == [2]
 
 
 def test_pixel_shuffle_matches_torch():

@@ -1,5 +1,7 @@
 from .biggan import BigGANDiscriminator
 from .strans import STransDiscriminator
-from .stylegan2 import StyleGAN2Discriminator
+from .stylegan2 import StridedDiscriminator, StyleGAN2Discriminator
 
-__all__ = ['BigGANDiscriminator', 'STransDiscriminator', 'StyleGAN2Discriminator']
+__all__ = [
+    'BigGANDiscriminator', 'STransDiscriminator', 'StridedDiscriminator', 'StyleGAN2Discriminator'
+]

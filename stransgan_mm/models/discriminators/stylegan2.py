@@ -1,4 +1,4 @@
-"""The discriminator of StyleGAN2-ADA."""
+"""The discriminator of StyleGAN2-ADA, and a lighter one with the same head."""
 import math
 from itertools import pairwise
 
@@ -32,8 +32,30 @@ class LabelMapping(nn.Module):
         return self.layers(x * (x.square().mean(1, keepdim=True) + 1e-8).rsqrt())
 
 
+class _ConvDiscriminator(nn.Module):
+    """A convolutional trunk, which subclasses make, under StyleGAN2's head."""
+    from_rgb: nn.Module
+    blocks: nn.Sequential
+
+    def _add_head(self, dim: int, mbstd_group: int | None, num_classes: int,
+                  mapping_depth: int) -> None:
+        self.head = CriticHead(dim, mbstd_group)
+        self.out = EqualLinear(dim, dim if num_classes else 1)
+        self.mapping = LabelMapping(num_classes, dim, mapping_depth) if num_classes else None
+
+    def forward(self, images: Tensor, label: Tensor | None = None) -> Tensor:
+        """``(B, C, H, W)`` and class indices to ``(B, 1)`` logits."""
+        x = self.blocks(self.from_rgb(images))
+        with full_precision(x):
+            x = self.out(self.head(widen(x)))
+            if self.mapping is None:
+                return x
+            direction = self.mapping(require_label(label))
+            return (x * direction).sum(1, keepdim=True) / math.sqrt(x.shape[1])
+
+
 @MODELS.register_module()
-class StyleGAN2Discriminator(nn.Module):
+class StyleGAN2Discriminator(_ConvDiscriminator):
     """Convolutional blocks down to 4x4, then minibatch std and dense layers.
 
     Args:
@@ -61,16 +83,30 @@ class StyleGAN2Discriminator(nn.Module):
         self.blocks = nn.Sequential()
         for side, pair in zip(sides[:-1], pairwise(dims), strict=True):
             self.blocks.add_module(f'at{side}', DownBlock(*pair, residual))
-        self.head = CriticHead(dims[-1], mbstd_group)
-        self.out = EqualLinear(dims[-1], dims[-1] if num_classes else 1)
-        self.mapping = (LabelMapping(num_classes, dims[-1], mapping_depth) if num_classes else None)
+        self._add_head(dims[-1], mbstd_group, num_classes, mapping_depth)
 
-    def forward(self, images: Tensor, label: Tensor | None = None) -> Tensor:
-        """``(B, C, H, W)`` and class indices to ``(B, 1)`` logits."""
-        x = self.blocks(self.from_rgb(images))
-        with full_precision(x):
-            x = self.out(self.head(widen(x)))
-            if self.mapping is None:
-                return x
-            direction = self.mapping(require_label(label))
-            return (x * direction).sum(1, keepdim=True) / math.sqrt(x.shape[1])
+
+@MODELS.register_module()
+class StridedDiscriminator(_ConvDiscriminator):
+    """One strided 4x4 convolution for each halving, as in DCGAN.
+
+    Nothing is computed at the image's own resolution, which makes it much the cheaper.
+    The arguments are those of :class:`StyleGAN2Discriminator`.
+    """
+
+    def __init__(self,
+                 size: int = 256,
+                 in_channels: int = 3,
+                 channel_base: int = 16384,
+                 max_channels: int = 512,
+                 mbstd_group: int | None = 8,
+                 num_classes: int = 0,
+                 mapping_depth: int = 0) -> None:
+        super().__init__()
+        sides = resolutions(size)[::-1]
+        dims = channel_schedule(sides[1:], channel_base, max_channels)
+        self.from_rgb = EqualConv(in_channels, dims[0], 4, stride=2, padding=1)
+        self.blocks = nn.Sequential()
+        for side, pair in zip(sides[1:-1], pairwise(dims), strict=True):
+            self.blocks.add_module(f'at{side}', EqualConv(*pair, 4, stride=2, padding=1))
+        self._add_head(dims[-1], mbstd_group, num_classes, mapping_depth)

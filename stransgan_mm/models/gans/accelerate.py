@@ -23,13 +23,14 @@ def compile_blocks(generator: nn.Module) -> None:
     """Block by block, so that the wait is short and a checkpoint's keys do not change."""
     if not any(map(shutil.which, ('g++', 'clang++'))) or not hasattr(nn.Module, 'compile'):
         warnings.warn(
-            'model.compile=True needs a C++ compiler and torch 2.2 or later. Training '
+            'model.compile needs a C++ compiler and torch 2.2 or later. Training '
             'goes on without it, more slowly.',
             stacklevel=2)
         return
     blocks = [module for module in generator.modules() if isinstance(module, TransformerBlock)]
     # They all share one function, which is compiled for each, with and without gradients.
-    limits = torch._dynamo.config
-    limits.cache_size_limit = max(limits.cache_size_limit, 4 * len(blocks))
+    settings = torch._dynamo.config
+    settings.cache_size_limit = max(settings.cache_size_limit, 4 * len(blocks))
+    settings.suppress_errors = True  # A block that fails to compile is logged, and runs eagerly.
     for block in blocks:
         block.compile(dynamic=False)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from mmengine.dist import all_reduce, get_world_size
 from mmengine.model import BaseModel
-from mmengine.optim import OptimWrapper, OptimWrapperDict
+from mmengine.optim import OptimWrapperDict
 from torch import Tensor, nn
 
 from ...errors import UserError, check_choice
@@ -20,12 +20,21 @@ from .accelerate import compile_blocks, use_triton
 from .preprocessor import Batch
 
 Log = dict[str, Tensor]
-Objective = Callable[[Batch], tuple[Tensor, Log]]
+Losses = tuple[dict[str, Tensor], Log]  # What each player minimises, and what to log.
 
 
 def trained_weights(optimizer: torch.optim.Optimizer) -> list[Tensor]:
     held = (weight for group in optimizer.param_groups for weight in group['params'])
     return [weight for weight in held if weight.requires_grad]
+
+
+def _backward(optimizers: OptimWrapperDict, losses: dict[str, Tensor], log: Log,
+              parts: int) -> tuple[list[str], Log]:
+    """Add one micro-batch's gradients. The players and the log come back, and no graph."""
+    for done, (player, loss) in enumerate(losses.items(), 1):
+        weights = trained_weights(optimizers[player].optimizer)
+        optimizers[player].backward(loss / parts, inputs=weights, retain_graph=done < len(losses))
+    return list(losses), {name: value.detach() / parts for name, value in log.items()}
 
 
 def _freeze_first(network: Any, count: int) -> None:
@@ -50,8 +59,12 @@ class GAN(BaseModel):
         augment: One augmentation or a list, applied to all that the discriminator sees.
         ema: The arguments of :class:`GeneratorEMA`.
         fake_labels: 'data' draws classes as often as the data has them; or 'uniform'.
+        updates: 'alternating' shows the discriminator new fakes from the updated generator.
+            'simultaneous' takes both gradients from one set of fakes, which spares a forward
+            pass of each network.
         precision: 'fp32', 'bf16', or 'auto' for bf16 where the hardware has it.
-        compile: Whether to run the generator's blocks through ``torch.compile``.
+        compile: Whether to run the generator's blocks through ``torch.compile``. 'auto'
+            does so on a GPU, unless ``triton`` is set.
         triton: Whether the generator's window attention uses our Triton kernel on a GPU.
         freeze_layers: How many of the discriminator's first layers are not trained.
     """
@@ -66,14 +79,16 @@ class GAN(BaseModel):
                  ema: dict | None = None,
                  fake_labels: str = 'data',
                  precision: str = 'auto',
-                 compile: bool = False,
+                 compile: bool | str = 'auto',
                  triton: bool = False,
                  freeze_layers: int = 0,
-                 data_preprocessor: dict | None = None) -> None:
+                 data_preprocessor: dict | None = None,
+                 updates: str = 'alternating') -> None:
         super().__init__(MODELS.build({'type': 'GANDataPreprocessor', **(data_preprocessor or {})}))
         check_choice('fake_labels', fake_labels, ('data', 'uniform'))
         check_choice('precision', precision, ('auto', 'bf16', 'fp32'))
-        self.fake_labels, self.precision = fake_labels, precision
+        check_choice('updates', updates, ('alternating', 'simultaneous'))
+        self.fake_labels, self.precision, self.updates = fake_labels, precision, updates
 
         self.generator: Any = build_generator(generator)
         self.generator_ema = deepcopy(self.generator).requires_grad_(False).eval()
@@ -82,8 +97,9 @@ class GAN(BaseModel):
             _freeze_first(self.discriminator, freeze_layers)
         if triton:
             use_triton(self.generator)
-        if compile:
-            compile_blocks(self.generator)
+        if not isinstance(compile, bool):
+            check_choice('compile', compile, ('auto', ))
+        self._to_compile = False if triton and compile == 'auto' else compile
         self.loss = MODELS.build(loss or dict(type='NonSaturatingLoss'))
         self.regularizers: Any = nn.ModuleDict({
             name: MODELS.build(cfg)
@@ -106,16 +122,18 @@ class GAN(BaseModel):
 
         The values to log are left on the device.
         """
+        self.accelerate()
         batches = [self.data_preprocessor(part, training=True) for part in data]
         total = sum(len(batch.images) for batch in batches) * get_world_size()
-        g = partial(self._update, optim_wrapper['generator'], batches)
-        d = partial(self._update, optim_wrapper['discriminator'], batches)
+        update = partial(self._update, optim_wrapper, batches)
 
-        log = g('g', self.generator_loss)
-        log |= d('d', self.discriminator_loss)
+        if self.updates == 'simultaneous':
+            log = update(self.both_losses)
+        else:
+            log = update(self.generator_loss) | update(self.discriminator_loss)
         for interval in self.lazy_intervals:
             if self.iteration % interval == 0:
-                log |= d('+'.join(self._every(interval)), partial(self.lazy_loss, interval))
+                log |= update(partial(self.lazy_loss, interval), '+'.join(self._every(interval)))
 
         self.ema.update(
             list(self.generator_ema.parameters()), list(self.generator.parameters()), total,
@@ -129,39 +147,50 @@ class GAN(BaseModel):
         self.images_seen += total
         return log
 
-    def generator_loss(self, real: Batch) -> tuple[Tensor, Log]:
+    def generator_loss(self, real: Batch) -> Losses:
         fake_logits = self._judge(self._generate(real)).logits
         real_logits = self._judge(real).logits if self.loss.paired else None
         loss = self.loss.generator(fake_logits, real_logits)
-        return loss, dict(loss_g=loss)
+        return dict(generator=loss), dict(loss_g=loss)
 
-    def discriminator_loss(self, real: Batch) -> tuple[Tensor, Log]:
-        regularizers = self._every(1)
-        verdicts = self._verdicts(real, ('real', 'fake'), regularizers)
-        loss = self.loss.discriminator(verdicts['fake'].logits, verdicts['real'].logits)
-        penalties = self._penalties(verdicts, regularizers)
-        r = verdicts['real'].logits.nan_to_num().sign().mean()
-        return sum(penalties.values(), loss), dict(loss_d=loss, ada_r=r, **penalties)
+    def discriminator_loss(self, real: Batch) -> Losses:
+        return self._loss_of_verdicts(self._verdicts(real, ('real', 'fake'), self._every(1)))
 
-    def lazy_loss(self, interval: int, real: Batch) -> tuple[Tensor, Log]:
+    def both_losses(self, real: Batch) -> Losses:
+        verdicts = self._verdicts(real, ('real', ), self._every(1))
+        verdicts['fake'] = self._judge(self._generate(real))
+        losses, log = self._loss_of_verdicts(verdicts)
+        loss = self.loss.generator(verdicts['fake'].logits, verdicts['real'].logits)
+        return dict(losses, generator=loss), dict(loss_g=loss, **log)
+
+    def lazy_loss(self, interval: int, real: Batch) -> Losses:
         regularizers = self._every(interval)
         sides = sorted({side for each in regularizers.values() for side in each.sides})
         penalties = self._penalties(self._verdicts(real, sides, regularizers), regularizers)
-        return interval * torch.stack(list(penalties.values())).sum(), penalties
+        return dict(discriminator=interval * torch.stack(list(penalties.values())).sum()), penalties
 
-    def _update(self, optimizer: OptimWrapper, batches: list[Batch], phase: str,
-                objective: Objective) -> Log:
-        """One optimiser step on the mean of ``objective`` over the micro-batches."""
-        weights = trained_weights(optimizer.optimizer)
+    def _loss_of_verdicts(self, verdicts: dict[str, Verdict]) -> Losses:
+        loss = self.loss.discriminator(verdicts['fake'].logits, verdicts['real'].logits)
+        penalties = self._penalties(verdicts, self._every(1))
+        r = verdicts['real'].logits.nan_to_num().sign().mean()
+        total = sum(penalties.values(), loss)
+        return dict(discriminator=total), dict(loss_d=loss, ada_r=r, **penalties)
+
+    def _update(self,
+                optimizers: OptimWrapperDict,
+                batches: list[Batch],
+                objective: Callable[[Batch], Losses],
+                phase: str | None = None) -> Log:
+        """One step for each player in ``objective``, on its mean over the micro-batches."""
         log: Log = {}
         for batch in batches:
-            loss, values = objective(batch)
-            optimizer.backward(loss / len(batches), inputs=weights)
+            players, values = _backward(optimizers, *objective(batch), parts=len(batches))
             for name, value in values.items():
-                log[name] = log.get(name, 0) + value.detach() / len(batches)
-        skipped = optimizer.step()
-        optimizer.zero_grad()
-        return {**log, f'skipped_{phase}': skipped}
+                log[name] = log.get(name, 0) + value
+        for player in players:
+            log[f'skipped_{phase or player[0]}'] = optimizers[player].step()
+            optimizers[player].zero_grad()
+        return log
 
     # Passes through the networks.
 
@@ -198,6 +227,13 @@ class GAN(BaseModel):
                                 for side in each.sides)
             for name, each in regularizers.items()
         }
+
+    def accelerate(self) -> None:
+        """Compile, once. It waits for the first step, when the device is known and loading,
+        whose hooks would be compiled in, is over."""
+        if self._to_compile is True or (self._to_compile and self.device.type == 'cuda'):
+            compile_blocks(self.generator)
+        self._to_compile = False
 
     def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16) if self.uses_bf16 else nullcontext()

@@ -43,7 +43,8 @@ class STransGenerator(nn.Module):
         widths: Per stage, from 4x4.
         depths: Blocks per stage, from 4x4.
         num_heads: Per stage, from 4x4.
-        upsamplers: 'bilinear' or 'pixel_shuffle' per stage, from the step into 8x8.
+        upsamplers: Per stage, from the step into 8x8: the paper's 'bilinear' or 'pixel_shuffle',
+            or 'smooth_shuffle', whose low-pass filter removes the shuffle's checkerboard.
         local_from: The first resolution that uses ``attention``.
         attention: Swin by default. Its ``window_size`` is per stage, from ``local_from``.
         global_attention: The attention below ``local_from``.

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from ...errors import check_count
 from ...ops.batch_groups import group_mean
 from ...ops.resample import blur
+from ...ops.winograd import winograd_conv, winograd_pays
 from ...utils.hardware import conv_layout
 
 SLOPE = 0.2
@@ -59,13 +60,16 @@ class EqualConv(_Equalized):
                  kernel: int,
                  stride: int = 1,
                  linear: bool = False,
-                 gain: float = 1.0) -> None:
+                 gain: float = 1.0,
+                 padding: int | None = None) -> None:
         shape = (out_dim, in_dim, kernel, kernel)
         super().__init__(shape, not linear, not linear, gain, 1.0)
         self.stride = stride
-        self.padding = kernel // 2 if stride == 1 else 0
+        self.padding = (kernel // 2 if stride == 1 else 0) if padding is None else padding
 
     def apply_weights(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        if self.stride == self.padding == 1 and winograd_pays(x, weight):
+            return winograd_conv(x, weight, bias)
         return F.conv2d(conv_layout(x), weight, bias, self.stride, self.padding)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ...errors import UserError, check_choice, check_count
-from ...ops.resample import bilinear, pixel_shuffle
+from ...ops.resample import bilinear, pixel_shuffle, smooth
 from ...registry import MODELS
 from .block import TransformerBlock
 from .linear import Linear
@@ -74,13 +74,14 @@ class Upsample(nn.Module):
 
     def __init__(self, in_dim: int, out_dim: int, kind: str) -> None:
         super().__init__()
-        check_choice('upsampler', kind, ('bilinear', 'pixel_shuffle'))
-        self.shuffle = kind == 'pixel_shuffle'
+        check_choice('upsampler', kind, ('bilinear', 'pixel_shuffle', 'smooth_shuffle'))
+        self.shuffle, self.smooth = kind != 'bilinear', kind == 'smooth_shuffle'
         self.proj = _projection(in_dim, 4 * out_dim if self.shuffle else out_dim)
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.proj(x).to(x.dtype)
-        return pixel_shuffle(x) if self.shuffle else bilinear(x, 2)
+        x = pixel_shuffle(x) if self.shuffle else bilinear(x, 2)
+        return smooth(x) if self.smooth else x
 
 
 class Downsample(nn.Module):

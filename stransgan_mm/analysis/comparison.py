@@ -1,0 +1,101 @@
+"""The table, plot and pictures that compare the runs of a sweep."""
+import re
+import statistics
+from pathlib import Path
+
+import torch
+from matplotlib.axes import Axes
+from torch import Tensor, nn
+
+from ..utils.files import atomic_write, write_json
+from ..utils.images import tile, to_picture
+from .norm_ratio import norm_ratios
+from .plotting import log_scale, panels
+
+Results = dict[str, list[dict]]  # For each variant, a result for each seed.
+
+
+def training_minutes(history: list[dict]) -> float:
+    """The time that these rows account for. Start-up and scoring are not in it."""
+    minutes = seen = 0.0
+    for row in history:
+        if speed := row.get('train/images_per_second'):
+            minutes += (row['kimg'] - seen) * 1000 / speed / 60
+            seen = row['kimg']
+    return minutes
+
+
+def score_curve(history: list[dict]) -> list[dict]:
+    """Each time that a run was scored: how far it had come, and its scores."""
+    curve = []
+    for count, row in enumerate(history, 1):
+        if scores := {key[4:]: value for key, value in row.items() if key.startswith('val/')}:
+            curve.append(
+                dict(
+                    iterations=row['iter'],
+                    kimg=row['kimg'],
+                    minutes=training_minutes(history[:count]),
+                    scores=scores))
+    return curve
+
+
+def mean_norm_ratio(critic: nn.Module, images: Tensor) -> float:
+    """The geometric mean over the blocks. A label reaches none of them, so any will do."""
+    batches = ((part, part.new_zeros(len(part), dtype=torch.long)) for part in images.split(8))
+    return statistics.geometric_mean(row['ratio'] for row in norm_ratios(critic, batches))
+
+
+def _cells(result: dict) -> dict[str, float]:
+    last = result['curve'][-1]
+    ratio = {"D's norm ratio": result['norm_ratio']} if 'norm_ratio' in result else {}
+    return {'Iterations': last['iterations'], 'Minutes': last['minutes'], **last['scores'], **ratio}
+
+
+def _spread(values: list[float]) -> str:
+    if not values:
+        return ''
+    mean, low, high = (f'{x:,.0f}' if x >= 100 else f'{x:.3g}'
+                       for x in (statistics.fmean(values), min(values), max(values)))
+    return mean if low == high else f'{mean} ({low} to {high})'
+
+
+def table(results: Results) -> str:
+    """Markdown: the last score of each run, as the mean over seeds and their range."""
+    cells = {name: list(map(_cells, runs)) for name, runs in results.items()}
+    columns = list(dict.fromkeys(key for runs in cells.values() for run in runs for key in run))
+    rows = [['Config', 'Seeds', *columns], ['---'] * (2 + len(columns))]
+    for name, runs in cells.items():
+        spreads = (_spread([run[key] for run in runs if key in run]) for key in columns)
+        rows.append([re.sub(r'([|<>\[\]*`&\\])', r'\\\1', name), str(len(runs)), *spreads])
+    return ''.join(f'| {" | ".join(row)} |\n' for row in rows)
+
+
+def _plot_score(axes: Axes, results: Results, score: str, against: str) -> None:
+    for i, (name, runs) in enumerate(results.items()):
+        for j, run in enumerate(runs):
+            points = [(p[against], p['scores'][score])
+                      for p in run['curve']
+                      if score in p['scores']]
+            if points:
+                axes.plot(*zip(*points, strict=True), '.-', color=f'C{i}', label='' if j else name)
+    axes.set(title=score, xlabel=dict(kimg='thousands of images', minutes='minutes')[against])
+    if axes.dataLim.y0 > 0:
+        log_scale(axes)
+    axes.legend(fontsize='small')
+
+
+def write_comparison(results: Results, pictures: dict[str, Tensor], folder: Path) -> str:
+    """Write it all, and return the table. The plot has the first score, and a line a seed."""
+    write_json(folder / 'results.json', results)
+    with atomic_write(folder / 'results.md') as file:
+        file.write(table(results).encode())
+    score = next(iter(next(filter(None, results.values()))[0]['curve'][-1]['scores']))
+    with panels(2, folder / 'scores.png') as pair:
+        for axes, against in zip(pair, ('kimg', 'minutes'), strict=True):
+            _plot_score(axes, results, score, against)
+    with panels(len(pictures), folder / 'samples.png', size=(9, 0.9), columns=1) as strips:
+        for axes, (name, images) in zip(strips, pictures.items(), strict=True):
+            axes.imshow(to_picture(tile(images, len(images))).convert('RGB'))
+            axes.set_title(name, loc='left', fontsize='medium')
+            axes.set_axis_off()
+    return table(results)

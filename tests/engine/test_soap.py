@@ -1,0 +1,62 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stransgan_mm.engine import SOAP
+from stransgan_mm.errors import UserError
+
+
+def descend(optimizer, weights, gradients):
+    for step in gradients:
+        for weight, gradient in zip(weights, step, strict=True):
+            weight.grad = gradient.clone()
+        optimizer.step()
+    return weights
+
+
+@given(st.lists(st.integers(1, 4), max_size=4), st.sampled_from([0.0, 0.9]))
+def test_without_rotations_it_is_adam(shape, beta):
+    gradients = torch.randn(5, 1, *shape, dtype=torch.float64)
+    ours, theirs = ([torch.zeros_like(gradients[0, 0])] for _ in range(2))
+    torch.testing.assert_close(
+        descend(SOAP(ours, 0.1, (beta, 0.9), max_side=0), ours, gradients),
+        descend(torch.optim.Adam(theirs, 0.1, (beta, 0.9)), theirs, gradients))
+
+
+@pytest.mark.parametrize('beta', [0.0, 0.5])
+def test_a_steady_gradient_gives_a_step_along_its_polar_factor(beta):
+    """In its own eigenbasis a gradient is diagonal, so Adam's step there is the identity."""
+    left, right = torch.linalg.qr(torch.randn(2, 4, 4, dtype=torch.float64)).Q
+    gradient = left * torch.tensor([1, 2, 4, 8]) @ right.T
+    weight = torch.zeros_like(gradient)
+    optimizer = SOAP([weight], 1, (beta, 0.5), interval=1)
+    before = descend(optimizer, [weight], [[gradient]] * 100)[0].clone()
+    descend(optimizer, [weight], [[gradient]])
+    torch.testing.assert_close(before - weight, left @ right.T, atol=1e-5, rtol=0)
+
+
+def test_it_beats_adam_on_correlated_inputs():
+    mixing = torch.linalg.qr(torch.randn(16, 16)).Q * torch.logspace(0, -2, 16)
+    x, target, errors = torch.randn(256, 16) @ mixing.T, torch.randn(8, 16), []
+    for kind in SOAP, torch.optim.Adam:
+        weight = torch.zeros(8, 16, requires_grad=True)
+        optimizer = kind([weight], 0.05, (0.0, 0.99))
+        for _ in range(200):
+            optimizer.zero_grad()
+            (x @ (weight - target).T).square().mean().backward()
+            optimizer.step()
+        errors.append((weight - target).norm())
+    assert errors[0] < 0.3 * errors[1]
+
+
+def test_zero_and_missing_gradients_move_nothing():
+    weights = [torch.ones(3, 2, 3, 3), torch.ones(3, 3)]
+    descend(SOAP(weights), weights[:1], [[torch.zeros(3, 2, 3, 3)]] * 3)
+    assert all((weight == 1).all() for weight in weights)
+
+
+@pytest.mark.parametrize('bad', [dict(lr=-1), dict(betas=(0, 1)), dict(interval=0), dict(eps=0)])
+def test_bad_settings_are_refused(bad):
+    with pytest.raises(UserError, match='SOAP'):
+        SOAP([torch.ones(2)], **bad)
