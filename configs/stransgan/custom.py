@@ -6,28 +6,23 @@ _base_ = [
 
 # For your own images: tools/train.py configs/stransgan/custom.py --data photos --size 128
 #
-# What is left out here follows from the data, and is printed: channels, classes, widths and
-# upsamplers, the conditional norm, R1's gamma, the EMA's half-life and the batch of one device.
+# What is left out here follows from the data, and is printed: channels, classes, widths,
+# the conditional norm, R1's gamma, the EMA's half-life and the batch of one device.
 # Set any of them, and yours is used.
 #
-# SOAP, smooth shuffles, the 'unit' start and simultaneous updates are ours, not the paper's.
-# They were tried at 32x32 and 64x64 only, on narrow networks and for minutes: docs/results.md.
+# It trains as the paper does. ../beyond/custom_quick.py has the quickstart's recipe, which was
+# tried at 32x32 and 64x64 and is the better choice only at 32x32, so far as we have measured.
 train_dataloader = dict(num_workers=2, dataset=dict(type='ImageDataset', path=None, size=128))
 model = dict(
     type='GAN',
-    generator=dict(type='STransGenerator', init='unit', attention=dict(type='SwinAttention')),
+    generator=dict(type='STransGenerator', attention=dict(type='SwinAttention')),
     discriminator=dict(type='StyleGAN2Discriminator', mbstd_group=4),
     loss=dict(type='NonSaturatingLoss'),
     regularizers=dict(r1=dict(type='R1', interval=16)),
     augment=dict(type='ADA'),
-    updates='simultaneous',
     ema=dict(rampup=0.05),
     # Set it where a mirror image is as good as the original, as with faces but not text.
     data_preprocessor=dict(mirror=False))
-# A quarter of the quickstart's rates, for networks that are wider and train for longer.
-optim_wrapper = dict(
-    generator=dict(optimizer=dict(type='SOAP', lr=0.0005, max_side=512, interval=50)),
-    discriminator=dict(optimizer=dict(type='SOAP', lr=0.005, max_side=512, interval=50)))
 train_cfg = dict(val_interval=5000)
 val_evaluator = dict(num_samples=10_000)
 default_hooks = dict(

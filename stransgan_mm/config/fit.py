@@ -8,8 +8,9 @@ from ..errors import UserError, abridge, check_count
 from ..registry import MODELS
 from .check import parameters, resolve
 
-# For a config that gives no widths. From 64 to 256 they are the paper's.
-SMALL_WIDTHS = [256, 256, 256, 64]
+# Networks for a config that gives no widths. From 64 to 256 they are the paper's.
+SMALL_GENERATOR = dict(
+    widths=[256, 256, 256, 64], upsamplers=['bilinear', 'bilinear', 'pixel_shuffle'])
 WIDTHS = [512, 512, 512, 512, 128, 128, 128, 64, 32]
 SHAPE_KEYS = ('widths', 'upsamplers', 'depths', 'num_heads', 'mlp_ratio', 'noise_size', 'class_dim',
               'init', 'channel_base', 'max_channels')
@@ -70,9 +71,9 @@ def fit_networks(cfg: Config, size: int, channels: int) -> list[str]:
         fill.offer(generator, g, 'norm', dict(type='AdaIN'))
 
     if 'widths' not in generator:
-        widths = SMALL_WIDTHS if size <= 32 else WIDTHS[:size.bit_length() - 2]
-        fill.offer(generator, g, 'widths', widths)
-        fill.offer(generator, g, 'upsamplers', 'smooth_shuffle')
+        shape: dict = SMALL_GENERATOR if size <= 32 else dict(widths=WIDTHS[:size.bit_length() - 2])
+        for key, value in shape.items():
+            fill.offer(generator, g, key, value)
     fill.offer(discriminator, d, 'channel_base',
                2048 if size <= 32 else 16384 if size < 512 else 32768)
     return fill.choices

@@ -81,7 +81,7 @@ def test_a_transformer_discriminator_gets_its_norm_ratio(tmp_path):
     cli('analyze', 'norm-ratio', tmp_path / 'quickstart_strans-d/seed0', '--network',
         'discriminator', '--data', 'builtin:fashion-mnist', '--out', out)
     rows, = json.loads(out.with_suffix('.json').read_text()).values()
-    expected = torch.tensor([row['ratio'] for row in rows]).log().mean().exp()
+    expected = torch.tensor([row['ratio'] for row in rows]).log().mean().exp().item()
     assert ratio == pytest.approx(expected, rel=0.1)
 
 
