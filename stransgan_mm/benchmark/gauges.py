@@ -1,5 +1,4 @@
 """Time, memory and the machine's limit."""
-import statistics
 import time
 import weakref
 from collections.abc import Callable
@@ -9,17 +8,22 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from ..ops.dense import dense
+
 
 def seconds(work: Callable[[], object], device: torch.device, budget: float) -> float:
-    """The median time of as many calls as fit in ``budget`` seconds, and at least one."""
+    """The shortest of as many calls as fit in ``budget`` seconds, and at least three.
+
+    The first calls pay for a heap that is still growing, which a long run does only once.
+    """
     times: list[float] = []
-    while sum(times) < budget:
+    while sum(times) < budget or len(times) < 3:
         _wait(device)
         start = time.perf_counter()
         work()
         _wait(device)
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return min(times)
 
 
 def _wait(device: torch.device) -> None:
@@ -31,7 +35,8 @@ def matrix_peak(device: torch.device, bf16: bool) -> float:
     """FLOPs a second in a large matrix product."""
     side = 8192 if device.type == 'cuda' else 2048
     x = torch.randn(side, side, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
-    return max(2 * side**3 / seconds(lambda: x @ x, device, 0.3) for _ in range(3))
+    products = (lambda: x @ x, lambda: dense(x[None], x, x[0]))
+    return 2 * side**3 / min(seconds(product, device, 0.5) for product in products)
 
 
 class _TensorBytes(TorchDispatchMode):

@@ -7,12 +7,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..utils.hardware import widen
+
 _KERNEL_BATCH = 2**15  # CUDA's fused kernels take fewer than 2 ** 16 groups at a time.
 
 
 def attention_weights(q: Tensor, k: Tensor, bias: Tensor | None) -> Tensor:
-    logits = (q * q.shape[-1]**-0.5) @ k.transpose(-2, -1)
-    return (logits if bias is None else logits + bias).softmax(dim=-1)
+    scale = q.shape[-1]**-0.5
+    products = q.contiguous() @ k.contiguous().mT  # Copies by rows are the faster.
+    logits = scale * products if bias is None else torch.add(bias, products, alpha=scale)
+    return widen(logits).softmax(dim=-1).to(q.dtype)
 
 
 def plain_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
@@ -21,10 +25,11 @@ def plain_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Ten
 
 
 def fused_attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
-    """The form that never stores the weights."""
-    if q.is_cpu and (q.shape[3] <= 16 or (bias is not None and bias.requires_grad)):
-        # The CPU kernel is the slower on small groups, and has no gradient for a bias.
-        return plain_attention(q, k, v, bias)
+    """The form that need not store the weights."""
+    if q.is_cpu and q.dtype == torch.bfloat16 and q.shape[3] <= 256:
+        return plain_attention(q, k, v, bias)  # Up to 19 times as fast as the kernel.
+    if q.is_cpu and bias is not None and bias.requires_grad:
+        return plain_attention(q, k, v, bias)  # The CPU's kernel has no gradient for a bias.
     inputs = [q, k, v]
     if bias is not None:
         inputs.append(bias.to(q.dtype).contiguous().expand(*q.shape[:-1], -1))

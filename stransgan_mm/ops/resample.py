@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ..utils.hardware import widen
 from .linear import linear_map
 
 
@@ -27,7 +28,9 @@ def blur(x: Tensor, padding: int, stride: int = 1) -> Tensor:
     def transpose(y: Tensor) -> Tensor:
         if stride == 1:  # The kernel is symmetric, and this form is the faster.
             return F.conv2d(y, kernel(y), None, 1, 3 - padding, groups=channels)
-        return F.conv_transpose2d(y, kernel(y), None, stride, padding, groups=channels)
+        wide = widen(y) if y.is_cpu else y  # In bfloat16 a CPU takes 30 to 90 times as long.
+        return F.conv_transpose2d(
+            wide, kernel(wide), None, stride, padding, groups=channels).to(y.dtype)
 
     return linear_map(x, apply, transpose)
 

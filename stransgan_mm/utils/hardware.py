@@ -12,14 +12,31 @@ from ..errors import UserError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
+# torch 2.1 has only the private name.
+_is_compiling = getattr(torch.compiler, 'is_compiling', None) or torch._utils.is_compiling
+
+
+def _cpu_info() -> str:
+    return Path('/proc/cpuinfo').read_text() if platform.system() == 'Linux' else ''
+
 
 @cache
 def has_bf16(device: torch.device) -> bool:
     """Whether the device has bfloat16 arithmetic. Emulating it is slower than fp32."""
     if device.type == 'cuda':
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return (device.type == 'cpu' and platform.system() == 'Linux'
-            and 'avx512_bf16' in Path('/proc/cpuinfo').read_text())
+    return device.type == 'cpu' and 'avx512_bf16' in _cpu_info()
+
+
+@cache
+def mkl_is_slow() -> bool:
+    """MKL leaves out AVX-512 on AMD's CPUs, where oneDNN's products are up to twice as fast."""
+    return 'AuthenticAMD' in _cpu_info() and torch.backends.cpu.get_cpu_capability() == 'AVX512'
+
+
+def is_eager_cpu(x: Tensor) -> bool:
+    """Whether choices by size suit ``x``: a compiler or an exporter makes its own."""
+    return x.is_cpu and not (_is_compiling() or torch.jit.is_tracing())
 
 
 def full_precision(like: Tensor) -> torch.autocast:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ...errors import UserError, check_choice
 from ...ops.recompute import direct, recomputed
+from ...ops.tiles import tile_count
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
 from ..layers.labels import require_label
@@ -145,7 +146,8 @@ class STransGenerator(nn.Module):
         for i, stage in enumerate(self.stages):
             x = stage(self.upsamplers[i - 1](x) if i else x, condition)
         run = recomputed if self.recompute_rgb else direct
-        images = run(self.to_rgb, x).permute(0, 3, 1, 2).contiguous()
+        strips = [run(self.to_rgb, rows) for rows in x.chunk(tile_count(self.to_rgb, x), dim=1)]
+        images = torch.cat(strips, dim=1).permute(0, 3, 1, 2).contiguous()
         return dict(fake_img=images, noise_batch=noise, label=label) if return_noise else images
 
     def _condition(self, noise: Tensor, label: Tensor | None) -> Tensor:

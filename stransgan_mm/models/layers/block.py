@@ -1,14 +1,17 @@
 """The Transformer block of both networks: Figs. 4(b) and 5(a-c)."""
 from collections.abc import Callable
+from typing import Any
 
+import torch
 from mmcv.cnn import build_activation_layer
 from torch import Tensor, nn
 
 from ...errors import check_choice
 from ...ops.recompute import direct, recomputed
+from ...ops.tiles import tile_count
 from .attention import GlobalAttention
 from .linear import MLP, Linear
-from .norms import LayerNorm
+from .norms import AdaLN, LayerNorm
 
 PLACEMENTS = ('config-a', 'config-b', 'config-c')
 
@@ -57,22 +60,40 @@ class TransformerBlock(nn.Module):
         self.norm_in_trunk, self.recompute = placement != 'config-a', recompute
 
         self.attn_norm = norm(dim)
-        self.attn = attention
+        self.attn: Any = attention
         self.attn_gate = norm(dim) if gated else None
         self.attn_residual = Residual(dim, skip_proj, closing, multiplier)
         self.mlp_norm = norm(dim)
         self.mlp = MLP(dim, int(dim * mlp_ratio), dim, act_cfg, multiplier)
         self.mlp_residual = Residual(dim, skip_proj, closing, multiplier)
+        # With norms that see one token at a time, no group needs another in the whole block.
+        self.can_tile = (
+            type(self.attn_norm) in (LayerNorm, AdaLN)
+            and getattr(attention, 'has_separate_groups', False))
 
     def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
         run = recomputed if self.recompute else direct
-        x = self.attn_residual(x, run(self._attention_branch, x, condition))
+        if not self.can_tile or (count := tile_count(self, x)) == 1:
+            return self._update(x, condition, self.attn, run)
+        grouping, blocked = self.attn.groupings[0], self.attn.blocked
+        tiles = grouping.split(x.flatten(1, 2)).chunk(count, dim=1)
+        masks = [None] * len(tiles) if blocked is None else blocked.chunk(count)
+        done = [run(self._update_tile, *pair, condition) for pair in zip(tiles, masks, strict=True)]
+        return grouping.merge(torch.cat(done, dim=1)).view(x.shape)
+
+    def _update_tile(self, groups: Tensor, blocked: Tensor | None,
+                     condition: Tensor | None) -> Tensor:
+        return self._update(groups.contiguous(), condition,
+                            lambda x: self.attn.proj(self.attn.attend(x, blocked)), direct)
+
+    def _update(self, x: Tensor, condition: Tensor | None, attn: Callable, run: Callable) -> Tensor:
+        x = self.attn_residual(x, run(self._attention_branch, x, condition, attn))
         if self.norm_in_trunk:
             x = self.mlp_norm(x, condition)
         return self.mlp_residual(x, run(self._mlp_branch, x, condition))
 
-    def _attention_branch(self, x: Tensor, condition: Tensor | None) -> Tensor:
-        branch = self.attn(self.attn_norm(x, condition))
+    def _attention_branch(self, x: Tensor, condition: Tensor | None, attn: Callable) -> Tensor:
+        branch = attn(self.attn_norm(x, condition))
         return branch if self.attn_gate is None else self.attn_gate(branch, condition)
 
     def _mlp_branch(self, x: Tensor, condition: Tensor | None) -> Tensor:

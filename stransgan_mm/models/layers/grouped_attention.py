@@ -112,13 +112,22 @@ class GroupedAttention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.triton and x.is_cuda and self._fits_triton():
             return self.forward_triton(x)
-        attend = fused_attention if self.fused else plain_attention
-        parts = []
-        for part, grouping in enumerate(self.groupings):
-            heads = attend(*self._inputs(x, part))
-            parts.append(grouping.merge(heads.transpose(2, 3).flatten(3)))
+        parts = [
+            grouping.merge(self.attend(grouping.split(x.flatten(1, 2)), self.blocked, part))
+            for part, grouping in enumerate(self.groupings)
+        ]
         merged = parts[0] if len(parts) == 1 else torch.cat(parts, dim=2)
         return self.proj(merged).view(x.shape)
+
+    def attend(self, groups: Tensor, blocked: Tensor | None, part: int = 0) -> Tensor:
+        """The joined heads for any ``(B, groups, tokens, C)``, given their rows of the mask."""
+        attend = fused_attention if self.fused else plain_attention
+        return attend(*self._inputs(groups, blocked, part)).transpose(2, 3).flatten(3)
+
+    @property
+    def has_separate_groups(self) -> bool:
+        """Whether :meth:`attend` and ``proj`` on each group alone make up :meth:`forward`."""
+        return len(self.groupings) == 1 and type(self).forward is GroupedAttention.forward
 
     def forward_triton(self, x: Tensor) -> Tensor:
         from ...ops.triton_attention import window_attention
@@ -137,12 +146,14 @@ class GroupedAttention(nn.Module):
 
     def weights(self, x: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each table of groups with its ``(B, groups, heads, tokens, tokens)`` weights."""
-        inputs = (self._inputs(x, part) for part in range(len(self.groupings)))
+        inputs = (self._inputs(grouping.split(x.flatten(1, 2)), self.blocked, part)
+                  for part, grouping in enumerate(self.groupings))
         return [(grouping.index, attention_weights(q, k, bias))
                 for grouping, (q, k, _, bias) in zip(self.groupings, inputs, strict=True)]
 
-    def _inputs(self, x: Tensor, part: int) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        qkv = self.qkv(self.groupings[part].split(x.flatten(1, 2)))
+    def _inputs(self, groups: Tensor, blocked: Tensor | None,
+                part: int) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        qkv = self.qkv(groups)
         heads = (t.transpose(2, 3) for t in self.split_heads(qkv))
         if (parts := len(self.groupings)) > 1:
             heads = (t.chunk(parts, dim=2)[part] for t in heads)
@@ -150,9 +161,9 @@ class GroupedAttention(nn.Module):
         bias = None
         if self.rel_pos:
             bias = self.bias_table.T[:, self.bias_index].to(qkv.dtype)
-        if self.blocked is not None:
+        if blocked is not None:
             open_bias = qkv.new_zeros(()) if bias is None else bias
-            bias = torch.where(self.blocked[:, None], -torch.inf, open_bias)
+            bias = torch.where(blocked[:, None], -torch.inf, open_bias)
         return q, k, v, bias
 
     def _check_size(self, tokens: int) -> None:

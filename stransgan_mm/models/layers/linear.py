@@ -1,8 +1,9 @@
 """The dense layers of Transformer blocks."""
 import torch
-import torch.nn.functional as F
 from mmcv.cnn import build_activation_layer
 from torch import Tensor, nn
+
+from ...ops.dense import dense
 
 INIT_STD = 0.02
 
@@ -27,8 +28,8 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.multiplier == 1:
-            return F.linear(x, self.weight, self.bias)
-        return F.linear(x, self.weight * self.multiplier, self.bias * self.multiplier)
+            return dense(x, self.weight, self.bias)
+        return dense(x, self.weight * self.multiplier, self.bias * self.multiplier)
 
 
 class MLP(nn.Module):
