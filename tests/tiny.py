@@ -1,4 +1,4 @@
-_base_ = ['../configs/stransgan/quickstart.py']
+_base_ = ['../configs/_base_/small.py']
 
 # Every stateful part at once: classes, batch norm, ADA, lazy R1, flips and accumulation.
 train_dataloader = dict(batch_size=2, dataset=dict(size=16))

@@ -1,6 +1,6 @@
 _base_ = ['../_base_/claims.py']
 
-# Fig. 7(a), step (e): STrans-D with skip-proj, against the quickstart's generator.
+# Fig. 7(a), step (e): STrans-D with skip-proj, against a generator with no blocks at 32x32.
 model = dict(
     generator=dict(depths=[1, 1, 2, 0], upsamplers='smooth_shuffle'),
     discriminator=dict(type='STransDiscriminator', num_heads=2, skip_proj=True),

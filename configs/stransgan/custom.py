@@ -23,6 +23,15 @@ model = dict(
     ema=dict(rampup=0.05),
     # Set it where a mirror image is as good as the original, as with faces but not text.
     data_preprocessor=dict(mirror=False))
+from_scratch = dict(
+    generator=dict(
+        type='STransGenerator',
+        mapping_depth=2,
+        norm=dict(type='AdaIN'),
+        placement='config-a',
+        adaptive_rgb=True,
+        upsamplers='smooth_shuffle',
+        init='fan_in'))
 train_cfg = dict(val_interval=5000)
 val_evaluator = dict(num_samples=10_000)
 default_hooks = dict(

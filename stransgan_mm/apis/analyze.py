@@ -17,7 +17,7 @@ from ..analysis.complexity import complexity, plot_complexity
 from ..analysis.curves import plot_curves
 from ..analysis.norm_ratio import norm_ratios, plot_norm_ratios
 from ..config import check_config
-from ..config.fit import fit_networks
+from ..config.fit import fit_networks, follow_networks
 from ..datasets import ImageDataset
 from ..errors import check_choice, check_count
 from ..models.networks import build_discriminator, build_generator
@@ -142,6 +142,7 @@ def flops(configs: dict[str, Config], out: str | Path) -> dict:
         check_config(cfg)
         size = cfg.train_dataloader.dataset.size
         channels = cfg.model.generator.get('out_channels', 3)
+        follow_networks(cfg, cfg.get('from_scratch') or {})
         fit_networks(cfg, size, channels)
         generator: Generator = build_generator(cfg.model.generator)
         critic = build_discriminator(cfg.model.discriminator)

@@ -16,7 +16,7 @@ TOP_LEVEL = {
     'test_cfg', 'val_evaluator', 'test_evaluator', 'optim_wrapper', 'param_scheduler',
     'default_hooks', 'custom_hooks', 'custom_imports', 'default_scope', 'runner_type', 'env_cfg',
     'randomness', 'visualizer', 'log_level', 'load_from', 'resume', 'work_dir', 'launcher',
-    'experiment_name'
+    'experiment_name', 'from_scratch'
 }
 # The registry of the components at and below a key.
 REGISTRIES = dict(

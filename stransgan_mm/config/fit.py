@@ -14,6 +14,8 @@ SMALL_GENERATOR = dict(
 WIDTHS = [512, 512, 512, 512, 128, 128, 128, 64, 32]
 SHAPE_KEYS = ('widths', 'upsamplers', 'depths', 'num_heads', 'mlp_ratio', 'noise_size', 'class_dim',
               'init', 'channel_base', 'max_channels')
+# Without a mapping network, the norms come and go with the classes instead.
+MODULATION_KEYS = ('mapping_depth', 'adaptive_rgb', 'norm', 'placement')
 MMAGIC_NAMES = dict(
     size=('out_size', 'in_size', 'input_scale'),
     in_channels=('img_channels', ),
@@ -45,12 +47,14 @@ def _accepted(node: dict) -> dict:
     return parameters(resolve(node['type'], MODELS, 'model')) or {}
 
 
-def follow_networks(cfg: Config, earlier: dict[str, dict]) -> list[str]:
-    """Take the shapes that ``cfg`` leaves open from the networks of an earlier run."""
+def follow_networks(cfg: Config, networks: dict[str, dict]) -> list[str]:
+    """Take the shapes that ``cfg`` leaves open from an earlier run, or from ``from_scratch``."""
     fill = _Filler()
     for name in 'generator', 'discriminator':
-        theirs = earlier.get(name, {})
-        for key in SHAPE_KEYS if theirs.get('type') == cfg.model[name].type else ():
+        theirs = networks.get(name, {})
+        modulated = name == 'generator' and theirs.get('mapping_depth')
+        keys = SHAPE_KEYS + (MODULATION_KEYS if modulated else ())
+        for key in keys if theirs.get('type') == cfg.model[name].type else ():
             if key in theirs:
                 fill.offer(cfg.model[name], f'model.{name}', key, theirs[key])
     return fill.choices

@@ -1,33 +1,43 @@
 """STrans-G: Fig. 2(b) and appendix A.1.1."""
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...errors import UserError, check_choice
+from ...errors import UserError, check_choice, check_count
 from ...ops.recompute import direct, recomputed
 from ...ops.tiles import tile_count
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
+from ..layers.equalized import SLOPE
 from ..layers.labels import require_label
 from ..layers.linear import Linear, truncated_normal
-from ..layers.norms import LayerNorm
+from ..layers.norms import LayerNorm, is_per_token
 from ..layers.stage import Stage, Upsample, at_stage, attention_at, resolutions
+
+# A branch starts at half the trunk's size, and an AdaNorm near to a plain norm.
+BLOCK_GAINS = dict(proj=0.5, fc2=0.5, modulation=0.16)
+
+
+def _fan_in(layer: Any, gain: float = 1) -> Tensor:
+    return nn.init.normal_(layer.weight, std=gain / layer.weight.shape[1]**0.5)
 
 
 class ToRGB(nn.Module):
     """Fig. 8(a): an MLP, with a dense layer on its shortcut."""
 
-    def __init__(self, dim: int, hidden_dim: int, channels: int) -> None:
+    def __init__(self, dim: int, hidden_dim: int, channels: int, norm: Callable) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(LayerNorm(dim), Linear(dim, hidden_dim), nn.GELU())
+        self.hidden = nn.Sequential(norm(dim), Linear(dim, hidden_dim), nn.GELU())
         self.out = Linear(hidden_dim, channels)
         self.shortcut = Linear(dim, channels)
 
-    def forward(self, x: Tensor) -> Tensor:
-        hidden = self.hidden(x)
+    def forward(self, x: Tensor, condition: Tensor) -> Tensor:
+        norm, dense, activation = self.hidden
+        hidden = activation(dense(norm(x, condition)))
         with full_precision(x):  # bfloat16 has too few digits for 256 grey levels.
             return self.shortcut(x) + self.out(widen(hidden))
 
@@ -54,9 +64,13 @@ class STransGenerator(nn.Module):
             if there are classes. Without one, the blocks use LayerNorm.
         placement: Where the AdaNorms stand; 'config-c' is AdaNorm-T.
         init: 'swin' is the paper's. 'unit' starts the trunk at unit variance and free of
-            checkerboards, which a narrow generator needs to learn quickly.
+            checkerboards, which a narrow generator needs to learn quickly. 'fan_in' also scales
+            the blocks' weights to their width, so that they have a say from the start.
         recompute_from: From this resolution on, where most activations are and few FLOPs,
             the backward pass recomputes them. None keeps them all.
+        mapping_depth: Dense layers between the noise and the condition, as in StyleGAN. With a
+            ``norm`` this is self-modulation (Chen et al., 2019), and needs no classes.
+        adaptive_rgb: Whether toRGB has ``norm`` too, in place of its LayerNorm.
     """
 
     def __init__(self,
@@ -77,9 +91,12 @@ class STransGenerator(nn.Module):
                  norm: dict | None = None,
                  placement: str = 'config-c',
                  init: str = 'swin',
-                 recompute_from: int | None = 128) -> None:
+                 recompute_from: int | None = 128,
+                 mapping_depth: int = 0,
+                 adaptive_rgb: bool = False) -> None:
         super().__init__()
-        check_choice('init', init, ('swin', 'unit'))
+        check_choice('init', init, ('swin', 'unit', 'fan_in'))
+        check_count('mapping_depth', mapping_depth, least=0)
         if num_classes and norm is None:
             raise UserError('A conditional generator needs a norm to carry the class, '
                             'such as model.generator.norm.type=AdaIN.')
@@ -98,6 +115,7 @@ class STransGenerator(nn.Module):
             return MODELS.build(norm, default_args=dict(dim=dim, condition_dim=condition_dim))
 
         self.class_embedding = nn.Embedding(num_classes, class_dim) if num_classes else None
+        self.mapping = nn.ModuleList(Linear(noise_size, noise_size) for _ in range(mapping_depth))
         self.stem = Linear(noise_size, 16 * dims[0])
         self.position = truncated_normal(4, 4, dims[0])
         self.upsamplers = nn.ModuleList(
@@ -117,19 +135,30 @@ class STransGenerator(nn.Module):
                     placement=placement if norm else 'config-a',
                     recompute=side >= (recompute_from or 2 * size)))
         self.recompute_rgb = size >= (recompute_from or 2 * size)
-        self.to_rgb = ToRGB(dims[-1], int(dims[-1] * mlp_ratio), out_channels)
-        if init == 'unit':
+        self.to_rgb = ToRGB(dims[-1], int(dims[-1] * mlp_ratio), out_channels,
+                            make_norm if adaptive_rgb else LayerNorm)
+        for layer in self.mapping:
+            _fan_in(layer, gain=2**0.5)
+        if init != 'swin':
             self._start_at_unit_variance()
+        if init == 'fan_in':
+            self._start_blocks_by_fan_in()
 
     @torch.no_grad()
     def _start_at_unit_variance(self) -> None:
         self.position.normal_()
-        nn.init.kaiming_normal_(self.stem.weight, nonlinearity='linear')
+        _fan_in(self.stem)
         for step in self.upsamplers:
             if isinstance(step.proj, Linear):
-                weight = nn.init.kaiming_normal_(step.proj.weight, nonlinearity='linear')
+                weight = _fan_in(step.proj)
                 if step.shuffle:  # ICNR: the four pixels of a cell start alike.
                     weight.copy_(weight[::4].repeat_interleave(4, dim=0))
+
+    def _start_blocks_by_fan_in(self) -> None:
+        for name, layer in self.stages.named_modules():
+            if isinstance(layer, Linear):
+                _fan_in(layer, BLOCK_GAINS.get(name.rpartition('.')[2], 1))
+        _fan_in(self.to_rgb.hidden[1])
 
     def forward(self,
                 noise: Tensor,
@@ -141,12 +170,18 @@ class STransGenerator(nn.Module):
             label: Class indices, or ``(B, num_classes)`` weights that blend the classes.
             return_noise: Returns mmagic's dictionary of images and noise.
         """
-        x = self.stem(noise).unflatten(1, (4, 4, -1)) + self.position
-        condition = self._condition(noise, label)
+        start = style = noise
+        if self.mapping:
+            for layer in self.mapping:
+                style = F.leaky_relu(layer(style), SLOPE)
+            start = (noise + style) * 0.5**0.5  # From the style alone, colours lose their variety.
+        x = self.stem(start).unflatten(1, (4, 4, -1)) + self.position
+        condition = self._condition(style, label)
         for i, stage in enumerate(self.stages):
             x = stage(self.upsamplers[i - 1](x) if i else x, condition)
         run = recomputed if self.recompute_rgb else direct
-        strips = [run(self.to_rgb, rows) for rows in x.chunk(tile_count(self.to_rgb, x), dim=1)]
+        count = tile_count(self.to_rgb, x) if is_per_token(self.to_rgb.hidden[0]) else 1
+        strips = [run(self.to_rgb, rows, condition) for rows in x.chunk(count, dim=1)]
         images = torch.cat(strips, dim=1).permute(0, 3, 1, 2).contiguous()
         return dict(fake_img=images, noise_batch=noise, label=label) if return_noise else images
 

@@ -11,7 +11,7 @@ from ...ops.recompute import direct, recomputed
 from ...ops.tiles import tile_count
 from .attention import GlobalAttention
 from .linear import MLP, Linear
-from .norms import AdaLN, LayerNorm
+from .norms import LayerNorm, is_per_token
 
 PLACEMENTS = ('config-a', 'config-b', 'config-c')
 
@@ -67,9 +67,8 @@ class TransformerBlock(nn.Module):
         self.mlp = MLP(dim, int(dim * mlp_ratio), dim, act_cfg, multiplier)
         self.mlp_residual = Residual(dim, skip_proj, closing, multiplier)
         # With norms that see one token at a time, no group needs another in the whole block.
-        self.can_tile = (
-            type(self.attn_norm) in (LayerNorm, AdaLN)
-            and getattr(attention, 'has_separate_groups', False))
+        self.can_tile = is_per_token(self.attn_norm) and getattr(attention, 'has_separate_groups',
+                                                                 False)
 
     def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
         run = recomputed if self.recompute else direct
