@@ -1,7 +1,6 @@
 _base_ = ['./custom_narrow.py']
 
-# The same with bilinear steps and alternating updates, at the Adam rates that suit narrow networks.
-model = dict(generator=dict(upsamplers='bilinear'), updates='alternating')
+# The same with Adam in place of SOAP.
 optim_wrapper = dict(
     generator=dict(optimizer=dict(_delete_=True, type='Adam', lr=0.001, betas=(0.0, 0.99))),
     discriminator=dict(optimizer=dict(_delete_=True, type='Adam', lr=0.01, betas=(0.0, 0.99))))

@@ -19,6 +19,9 @@ CONFIGS = ROOT / 'configs/stransgan'
 QUICK = {
     'model.updates': 'simultaneous',
     'model.generator.upsamplers': 'smooth_shuffle',
+    'model.generator.mapping_depth': 2,
+    'model.generator.adaptive_rgb': True,
+    'model.generator.init': 'fan_in',
     'model.discriminator.type': 'StridedDiscriminator',
     'optim_wrapper.generator.optimizer.type': 'SOAP',
     'optim_wrapper.discriminator.optimizer.type': 'SOAP',

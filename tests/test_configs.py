@@ -6,6 +6,7 @@ from helpers import CONFIGS, ROOT, TINY, train_tiny, write_pictures
 
 from stransgan_mm.apis import load_config, train
 from stransgan_mm.config import check_config, fit_to_data, parse_options
+from stransgan_mm.config.fit import follow_networks
 from stransgan_mm.datasets import ImageDataset
 from stransgan_mm.engine import GANOptimWrapperConstructor
 from stransgan_mm.errors import UserError
@@ -82,7 +83,7 @@ def test_one_override_swaps_the_attention(path, kind):
         with pytest.raises(UserError, match='GlobalAttention at 256x256'):
             MODELS.build(cfg.model.generator)
         return
-    if path.stem == 'custom':
+    if path.stem.startswith('custom'):
         cfg.model.generator.size = 128
     layers = [
         m for m in MODELS.build(cfg.model.generator).modules() if isinstance(m, GroupedAttention)
@@ -192,6 +193,7 @@ def test_a_mistyped_section_in_a_file_is_named(tmp_path):
 def test_custom_follows_the_data_at_every_size(tmp_path, size):
     photos = write_pictures(tmp_path, ['cats/1.png', 'cats/2.png', 'dogs/1.png'])
     cfg = load_config(CONFIGS / 'custom.py', photos, size)
+    follow_networks(cfg, cfg.from_scratch)
     choices = fit_to_data(cfg, ImageDataset(photos, size))
     assert 'model.generator.num_classes=2' in choices
     assert cfg.model.regularizers.r1.gamma == pytest.approx(0.0002 * size**2 / 64)

@@ -34,7 +34,7 @@ model = dict(
     ema=dict(half_life_kimg=10, rampup=0.1),
     compile=False,  # The run is too short to repay the wait.
     precision='fp32')
-train_cfg = dict(total_batch=16, max_iters=4000, val_interval=500)
+train_cfg = dict(total_batch=16, val_interval=500)
 optim_wrapper = dict(
     generator=dict(optimizer=dict(type='SOAP', lr=0.002)),
     discriminator=dict(optimizer=dict(type='SOAP', lr=0.02)))

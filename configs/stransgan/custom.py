@@ -10,8 +10,9 @@ _base_ = [
 # the conditional norm, R1's gamma, the EMA's half-life and the batch of one device.
 # Set any of them, and yours is used.
 #
-# It trains as the paper does. ../beyond/custom_quick.py has the quickstart's recipe, which was
-# tried at 32x32 and 64x64 and is the better choice only at 32x32, so far as we have measured.
+# It departs from the paper in SOAP and in `from_scratch`. Together they were tried for minutes:
+# on narrow networks at 32x32 and 64x64, and at full width at 32x32 (docs/results.md).
+# Nothing larger or longer was tried. ./custom_paper.py is the same with the paper's recipe.
 train_dataloader = dict(num_workers=2, dataset=dict(type='ImageDataset', path=None, size=128))
 model = dict(
     type='GAN',
@@ -23,6 +24,7 @@ model = dict(
     ema=dict(rampup=0.05),
     # Set it where a mirror image is as good as the original, as with faces but not text.
     data_preprocessor=dict(mirror=False))
+# For what `model` leaves out. A resumed or fine-tuned run takes these from its checkpoint.
 from_scratch = dict(
     generator=dict(
         type='STransGenerator',
@@ -32,6 +34,9 @@ from_scratch = dict(
         adaptive_rgb=True,
         upsamplers='smooth_shuffle',
         init='fan_in'))
+optim_wrapper = dict(
+    generator=dict(optimizer=dict(type='SOAP', lr=0.0003, max_side=512, interval=50)),
+    discriminator=dict(optimizer=dict(type='SOAP', lr=0.004, max_side=512, interval=50)))
 train_cfg = dict(val_interval=5000)
 val_evaluator = dict(num_samples=10_000)
 default_hooks = dict(

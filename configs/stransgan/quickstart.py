@@ -10,4 +10,5 @@ model = dict(
         adaptive_rgb=True,
         init='fan_in'),
     regularizers=dict(r1=dict(gamma=0.3)))
+train_cfg = dict(max_iters=3500)
 optim_wrapper = dict(generator=dict(optimizer=dict(lr=0.0012)))

@@ -97,7 +97,7 @@ class GANRunner(Runner):
         if Path(cfg.work_dir).resolve().is_relative_to(dataset.source):
             raise UserError(f'The work directory lies inside {dataset.path}, so samples would '
                             'become training data. Choose another --work-dir.')
-        source = 'As in the checkpoint' if earlier else 'For a run from scratch'
+        source = 'As in the checkpoint' if earlier else 'From scratch'
         notes = {source: follow_networks(cfg, earlier or cfg.get('from_scratch') or {})}
         notes['Chosen from the data'] = fit_to_data(cfg, dataset, _is_fine_tuning(cfg, resumed))
         cfg.randomness = cfg.get('randomness') or {}

@@ -107,6 +107,32 @@ def test_a_config_without_widths_takes_the_checkpoints(plain, tmp_path):
                 model.augment[0].speed_kimg) == (8, 10, 100)
 
 
+@pytest.mark.parametrize('first, then', [('custom', 'custom_paper'), ('custom_paper', 'custom')])
+def test_only_a_run_from_scratch_takes_the_recipes_generator(first, then, tmp_path):
+
+    def launch(config, **options):
+        options |= {
+            'model.generator.num_classes': 0,
+            'model.generator.widths': 8,
+            'model.discriminator.max_channels': 8,
+            'train_cfg.total_batch': 2,
+            'train_cfg.max_iters': 1
+        }
+        return apis.load_config(config, 'builtin:fashion-mnist', 16, options)
+
+    source = apis.train(launch(first, work_dir=str(tmp_path / 'a')), validate=False).model
+    assert len(source.generator.mapping) == (2 if first == 'custom' else 0)
+    tuned = apis.train(
+        launch(
+            then,
+            work_dir=str(tmp_path / 'b'),
+            load_from=str(tmp_path / 'a'),
+            **{'optim_wrapper.generator.optimizer.lr': 0}),
+        validate=False).model
+    noise = torch.randn(2, 256)
+    assert torch.equal(tuned.generator(noise), source.generator(noise))
+
+
 def test_a_checkpoint_that_hardly_matches_is_refused(trained, tmp_path):
     with pytest.raises(UserError, match=r"Only \d+% of the generator's weights"):
         loaded(trained, tmp_path, {'model.generator.widths': 24})

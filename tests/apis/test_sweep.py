@@ -64,6 +64,13 @@ def test_a_run_may_grow_longer_but_not_change(tmp_path):
     assert '| tiny | 1 | 4 |' in sweep(longer, [0], tmp_path)
 
 
+def test_the_minutes_of_earlier_launches_count(tmp_path):
+    sweep(variants([TINY], options=SHORT), [0], tmp_path)
+    spent = results(tmp_path)['tiny'][0]['curve'][-1]['minutes']
+    limits = {**SHORT, 'train_cfg.max_iters': 100, 'train_cfg.max_minutes': spent}
+    assert '| tiny | 1 | 4 |' in sweep(variants([TINY], options=limits), [0], tmp_path)
+
+
 def test_a_variant_that_diverges_does_not_hold_up_the_rest(tmp_path):
     configs = variants([TINY],
                        vary={GAMMA: [1e38, 1]},

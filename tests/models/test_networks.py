@@ -11,6 +11,7 @@ from stransgan_mm.models import (
     BigGANDiscriminator,
     STransDiscriminator,
     STransGenerator,
+    StridedDiscriminator,
     StyleGAN2Discriminator,
 )
 from stransgan_mm.models.layers import (
@@ -206,3 +207,39 @@ def test_conditional_discriminators_use_and_need_the_label(build):
 def test_bad_generators_are_explained(options, message):
     with pytest.raises(UserError, match=message):
         STransGenerator(**{'size': 16, 'widths': 8, **options})
+
+
+def test_the_mapping_network_steers_every_norm_and_torgb():
+    generator = STransGenerator(
+        size=16,
+        noise_size=8,
+        widths=8,
+        norm=dict(type='AdaIN'),
+        mapping_depth=2,
+        adaptive_rgb=True)
+    noise, conditions = torch.randn(3, 8), []
+    for name, layer in generator.named_modules():
+        if name.endswith('modulation'):
+            layer.register_forward_pre_hook(lambda _, inputs: conditions.append(inputs[0]))
+    generator(noise)
+    first, second = generator.mapping
+    bend = torch.nn.LeakyReLU(0.2)
+    assert len(conditions) == 4 * 3 + 2 * 2 + 1
+    assert all(torch.equal(each, bend(second(bend(first(noise))))) for each in conditions)
+
+
+@pytest.mark.parametrize('width', [16, 256])
+def test_under_fan_in_a_block_has_a_like_say_at_any_width(width):
+    block = STransGenerator(size=8, widths=width, init='fan_in').stages[1][0]
+    x = torch.randn(4, 8, 8, width)
+    assert 0.2 < (block(x) - x).std() < 0.6
+
+
+def test_the_strided_discriminator_is_a_stack_of_halving_convolutions():
+    critic = randomize(StridedDiscriminator(16, channel_base=32, mbstd_group=None))
+    x = images = torch.randn(2, 3, 16, 16)
+    for layer in critic.from_rgb, critic.blocks.at8:
+        weight = layer.weight / layer.weight[0].numel()**0.5
+        x = 2**0.5 * torch.nn.functional.leaky_relu(
+            torch.conv2d(x, weight, layer.bias, stride=2, padding=1), 0.2)
+    torch.testing.assert_close(critic(images), critic.out(critic.head(x)))

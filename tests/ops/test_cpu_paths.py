@@ -43,7 +43,8 @@ def with_gradients(network, x):
     st.sampled_from(['config-a', 'config-b', 'config-c']), st.sampled_from([None, 4]),
     st.integers(200, 3000))
 def test_tiles_change_neither_images_nor_gradients(attention, norm, placement, recompute, values):
-    generator = small(attention, norm, placement=placement, recompute_from=recompute).double()
+    generator = small(
+        attention, norm, placement=placement, recompute_from=recompute, adaptive_rgb=True).double()
     noise = torch.randn(3, 8, dtype=torch.float64)
     whole = with_gradients(generator, noise)
     with pytest.MonkeyPatch.context() as patch:
