@@ -32,6 +32,13 @@ def deep(image):
     return np.asarray(image).astype(np.uint16) * 257
 
 
+def with_palette(image):
+    """A colour for each pixel. Pillow's quantize merges colours even where all would fit."""
+    indexed = Image.frombytes('P', image.size, bytes(range(image.width * image.height)))
+    indexed.putpalette(image.tobytes())
+    return indexed
+
+
 @pytest.mark.parametrize(
     'data', [
         saved(CLEAN, 'BMP'),
@@ -42,7 +49,7 @@ def deep(image):
         saved(CLEAN.convert('RGBA'), 'PNG'),
         saved(CLEAN.convert('CMYK'), 'TIFF'),
         saved(
-            CLEAN.quantize(256),
+            with_palette(CLEAN),
             'GIF',
             save_all=True,
             append_images=[picture(1, 20, 12).quantize()]),
