@@ -22,6 +22,11 @@ NETWORKS = [('celeba64', 'generator'), ('celeba64_attn-grid', 'generator'),
             ('cifar10_config-c_ln', 'generator'), ('cifar10', 'generator'),
             ('cifar10_config-c_bn', 'generator'), ('celeba64', 'discriminator'),
             ('celeba64_strans-d', 'discriminator'), ('imagenet128', 'discriminator')]
+COMMANDS = {
+    '--help': 'train --help',
+    'sample 64 images': 'sample {run} --out pictures',
+    'train one iteration': 'train quickstart --no-validate --cfg-options train_cfg.max_iters=1'
+}
 
 
 def forward_and_backward(config: str, part: str) -> float:
@@ -29,7 +34,6 @@ def forward_and_backward(config: str, part: str) -> float:
     network, labels = MODELS.build(cfg), torch.zeros(BATCH, dtype=torch.long)
     x = torch.randn(BATCH, 256) if part == 'generator' else torch.randn(
         BATCH, 3, cfg.size, cfg.size)
-    network(x, labels).sum().backward()
     return seconds(lambda: network(x, labels).sum().backward(), CPU, 2)
 
 
@@ -41,7 +45,7 @@ def runner_share(folder: str) -> float:
             options={
                 'work_dir': folder,
                 'log_level': 'ERROR',
-                'train_cfg.max_iters': 400,
+                'train_cfg.max_iters': 1000,
                 'val_evaluator.num_samples': 2
             }))
     inside, whole = [0.0], [0.0]
@@ -58,6 +62,12 @@ def runner_share(folder: str) -> float:
     return 1 - inside[0] / whole[0]
 
 
+def run_afresh(arguments: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as place:
+        command = [sys.executable, '-m', 'stransgan_mm', *arguments]
+        subprocess.run(command, cwd=place, check=True, capture_output=True)
+
+
 def main() -> None:
     keep_freed_memory()
     for config, part in NETWORKS:
@@ -71,18 +81,9 @@ def main() -> None:
         print(f'{name} of 10,000 features: {taken:.2f} s')
     with tempfile.TemporaryDirectory() as folder:
         print(f'Runner, loader and hooks: {runner_share(folder):.1%} of the quickstart')
-        for title, arguments in [('--help', ['train', '--help']),
-                                 ('sample 64 images',
-                                  ['sample', folder, '--out', f'{folder}/pictures']),
-                                 ('train one iteration', [
-                                     'train', 'quickstart', '--work-dir', f'{folder}/one',
-                                     '--no-validate', '--cfg-options', 'train_cfg.max_iters=1'
-                                 ])]:
-            command = partial(
-                subprocess.run, [sys.executable, '-m', 'stransgan_mm', *arguments],
-                check=True,
-                capture_output=True)
-            print(f'{title}: {seconds(command, CPU, 0.001):.2f} s')
+        for title, line in COMMANDS.items():
+            command = partial(run_afresh, line.format(run=folder).split())
+            print(f'{title}: {seconds(command, CPU, 0):.2f} s')
 
 
 if __name__ == '__main__':
