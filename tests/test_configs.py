@@ -193,7 +193,7 @@ def test_a_mistyped_section_in_a_file_is_named(tmp_path):
 def test_custom_follows_the_data_at_every_size(tmp_path, size):
     photos = write_pictures(tmp_path, ['cats/1.png', 'cats/2.png', 'dogs/1.png'])
     cfg = load_config(CONFIGS / 'custom.py', photos, size)
-    follow_networks(cfg, cfg.from_scratch)
+    follow_networks(cfg)
     choices = fit_to_data(cfg, ImageDataset(photos, size))
     assert 'model.generator.num_classes=2' in choices
     assert cfg.model.regularizers.r1.gamma == pytest.approx(0.0002 * size**2 / 64)

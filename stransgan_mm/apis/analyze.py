@@ -142,7 +142,7 @@ def flops(configs: dict[str, Config], out: str | Path) -> dict:
         check_config(cfg)
         size = cfg.train_dataloader.dataset.size
         channels = cfg.model.generator.get('out_channels', 3)
-        follow_networks(cfg, cfg.get('from_scratch') or {})
+        follow_networks(cfg)
         fit_networks(cfg, size, channels)
         generator: Generator = build_generator(cfg.model.generator)
         critic = build_discriminator(cfg.model.discriminator)

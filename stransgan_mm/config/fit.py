@@ -47,9 +47,9 @@ def _accepted(node: dict) -> dict:
     return parameters(resolve(node['type'], MODELS, 'model')) or {}
 
 
-def follow_networks(cfg: Config, networks: dict[str, dict]) -> list[str]:
+def follow_networks(cfg: Config, earlier: dict[str, dict] | None = None) -> list[str]:
     """Take the shapes that ``cfg`` leaves open from an earlier run, or from ``from_scratch``."""
-    fill = _Filler()
+    fill, networks = _Filler(), earlier or cfg.get('from_scratch') or {}
     for name in 'generator', 'discriminator':
         theirs = networks.get(name, {})
         modulated = name == 'generator' and theirs.get('mapping_depth')

@@ -98,7 +98,7 @@ class GANRunner(Runner):
             raise UserError(f'The work directory lies inside {dataset.path}, so samples would '
                             'become training data. Choose another --work-dir.')
         source = 'As in the checkpoint' if earlier else 'From scratch'
-        notes = {source: follow_networks(cfg, earlier or cfg.get('from_scratch') or {})}
+        notes = {source: follow_networks(cfg, earlier)}
         notes['Chosen from the data'] = fit_to_data(cfg, dataset, _is_fine_tuning(cfg, resumed))
         cfg.randomness = cfg.get('randomness') or {}
         if resumed:
