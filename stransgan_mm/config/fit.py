@@ -14,7 +14,7 @@ SMALL_GENERATOR = dict(
 WIDTHS = [512, 512, 512, 512, 128, 128, 128, 64, 32]
 SHAPE_KEYS = ('widths', 'upsamplers', 'depths', 'num_heads', 'mlp_ratio', 'noise_size', 'class_dim',
               'init', 'channel_base', 'max_channels')
-# Without a mapping network, the norms come and go with the classes instead.
+# Where mapping_depth is not set, the norms come and go with the classes instead.
 MODULATION_KEYS = ('mapping_depth', 'adaptive_rgb', 'norm', 'placement')
 MMAGIC_NAMES = dict(
     size=('out_size', 'in_size', 'input_scale'),
@@ -52,7 +52,7 @@ def follow_networks(cfg: Config, earlier: dict[str, dict] | None = None) -> list
     fill, networks = _Filler(), earlier or cfg.get('from_scratch') or {}
     for name in 'generator', 'discriminator':
         theirs = networks.get(name, {})
-        modulated = name == 'generator' and theirs.get('mapping_depth')
+        modulated = name == 'generator' and 'mapping_depth' in theirs
         keys = SHAPE_KEYS + (MODULATION_KEYS if modulated else ())
         for key in keys if theirs.get('type') == cfg.model[name].type else ():
             if key in theirs:

@@ -152,3 +152,19 @@ def test_frozen_layers_stay_as_they_were(trained, tmp_path):
         if key.startswith('discriminator') and torch.equal(old[key], new[key])
     }
     assert same == {'discriminator.from_rgb', 'discriminator.blocks.at16.conv'}
+
+
+def test_custom_resumes_with_its_mapping_network_switched_off(tmp_path):
+    options = {
+        'work_dir': str(tmp_path),
+        'resume': 'auto',
+        'model.generator.mapping_depth': 0,
+        'model.generator.widths': 8,
+        'model.discriminator.max_channels': 8,
+        'train_cfg.total_batch': 2
+    }
+    for length in 1, 2:
+        cfg = apis.load_config('custom', 'builtin:fashion-mnist', 16,
+                               options | {'train_cfg.max_iters': length})
+        runner = apis.train(cfg, validate=False)
+    assert runner.resumed and runner.model.iteration == 2
