@@ -30,7 +30,7 @@ def plot_curves(histories: dict[str, list[dict]], path: Path) -> dict:
                     for found in runs.values()
                     for name in found},
                    key=lambda name: (not name.startswith('val/'), 'loss' not in name, name))
-    with panels(max(len(names), 1), path) as grid:
+    with panels(max(len(names), 1), path, fitted=False) as grid:
         for axes, name in zip(grid, names, strict=False):
             for i, (run, found) in enumerate(runs.items()):
                 if points := found.get(name):
@@ -40,6 +40,7 @@ def plot_curves(histories: dict[str, list[dict]], path: Path) -> dict:
                         color=f'C{i}',
                         label=run)
             axes.set(title=TITLES.get(name, name.partition('/')[2]), xlabel='thousands of images')
+            axes.locator_params(nbins=5)
             if name.startswith(('val/fid', 'val/fd_')) and axes.dataLim.y0 > 0:
                 log_scale(axes)
             if len(runs) > 1:

@@ -24,12 +24,25 @@ STYLE = {
 def panels(count: int,
            path: Path,
            size: tuple[float, float] = (4.5, 3.2),
-           columns: int = 3) -> Iterator[list[Axes]]:
-    """Axes, ``columns`` to a row, that are saved to ``path`` as a PNG on leaving."""
+           columns: int = 3,
+           fitted: bool = True) -> Iterator[list[Axes]]:
+    """Axes, ``columns`` to a row, that are saved to ``path`` as a PNG on leaving.
+
+    Margins that are ``fitted`` to the labels cost a second drawing of the figure.
+    """
     columns = min(count, columns)
     rows = math.ceil(count / columns)
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout='constrained')
+        figure = Figure(
+            figsize=(size[0] * columns, size[1] * rows), layout='constrained' if fitted else None)
+        if not fitted:
+            figure.subplots_adjust(
+                0.16 / columns,
+                0.16 / rows,
+                1 - 0.04 / columns,
+                1 - 0.12 / rows,
+                wspace=0.25,
+                hspace=0.39)
         yield [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
         with atomic_write(path) as file:
             figure.savefig(file, format='png', dpi=100)

@@ -1,6 +1,7 @@
 """How the recipe's total batch is shared among devices and passes."""
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, islice
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,8 @@ from ..errors import UserError, check_count
 from ..ops.batch_groups import usable_group
 from ..registry import DATA_SAMPLERS
 from .process import ignore_signals
+
+BURST = 16
 
 
 class BatchLayout(NamedTuple):
@@ -56,7 +59,9 @@ def make_loader(cfg: dict, dataset: Dataset, micro: int, seed: int, start: int) 
 def running(loader: DataLoader) -> Iterator[Iterator[dict]]:
     batches = iter(loader)
     try:
-        yield batches
+        # Fetched one at a time between steps, a batch would meet cold caches every time.
+        burst = 1 if loader.num_workers else BURST
+        yield chain.from_iterable(iter(lambda: list(islice(batches, burst)), []))
     finally:
         # The workers ignore SIGTERM, so Python's own clean-up would wait for ever.
         if loader.num_workers:
