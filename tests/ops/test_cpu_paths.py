@@ -25,10 +25,11 @@ def small(attention='SwinAttention', norm=None, **options):
 
 def shrink_tiles(patch, values):
     """Returns a list that gains an entry for each tile."""
-    seen, update = [], TransformerBlock._update_tile
+    seen, attend = [], TransformerBlock._attend_tile
     patch.setattr(tiles, 'TILE_VALUES', values)
     patch.setattr(tiles, 'TILE_TOKENS', 1)
-    patch.setattr(TransformerBlock, '_update_tile', lambda *args: seen.append(1) or update(*args))
+    patch.setattr(TransformerBlock, '_attend_tile',
+                  lambda *args, **kw: seen.append(1) or attend(*args, **kw))
     return seen
 
 
@@ -51,6 +52,17 @@ def test_tiles_change_neither_images_nor_gradients(attention, norm, placement, r
         seen = shrink_tiles(patch, values)
         torch.testing.assert_close(with_gradients(generator, noise), whole)
     assert bool(seen) == (attention != 'MultiAxisAttention' and norm in (None, 'AdaLN'))
+
+
+@given(st.integers(1, 9), st.integers(1, 20), st.integers(1, 40))
+def test_tiles_are_views_that_cover_the_map_in_order(images, rows, count):
+    x = torch.randn(images, rows, 2)
+    pieces = list(tiles.tiles(x, count))
+    assert torch.equal(torch.cat([piece.flatten() for piece, *_ in pieces]), x.flatten())
+    for piece, *place in pieces:
+        assert torch.equal(piece, x[tuple(place)]) and piece.is_contiguous()
+        assert piece.data_ptr() == x[tuple(place)].data_ptr()
+    assert min(count, images * rows) / 2 <= len(pieces) <= 2 * count
 
 
 def test_tiles_in_bf16_are_as_near_to_fp32_as_the_whole_map_is(monkeypatch):
@@ -99,14 +111,18 @@ def test_the_dense_layer_by_convolution_is_the_dense_layer(sizes, bf16):
     def derivatives(layer):
         with torch.autocast('cpu', torch.bfloat16, bf16):
             y = layer(*inputs)
-        first = torch.autograd.grad(y.sin().sum(), inputs, create_graph=True)
-        return y, first, torch.autograd.grad(first[0].square().sum(), inputs)
+        first = torch.autograd.grad(y.relu_().square().sum(), inputs, create_graph=True)
+        return y, *first, *torch.autograd.grad(first[0].square().sum(), inputs)
 
     calls, convolve = [], F.conv2d
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(dense, 'mkl_is_slow', lambda: True)
+        patch.setattr(dense, 'has_bf16', lambda device: True)
         patch.setattr(dense, 'LEAST_PRODUCTS', 0)
         patch.setattr(F, 'conv2d', lambda *args, **kw: calls.append(1) or convolve(*args, **kw))
+        found, expected = derivatives(dense.dense), derivatives(F.linear)
+    assert len(calls) == (not bf16 or width > shape[-1])
+    for ours, plain in zip(found, expected, strict=True):
+        # In bf16, a few roundings of the largest value.
         torch.testing.assert_close(
-            derivatives(dense.dense), derivatives(F.linear), atol=1e-3, rtol=1e-4)
-    assert len(calls) == (not bf16)
+            ours, plain, atol=0.03 * float(plain.detach().abs().max()) if bf16 else 1e-3, rtol=1e-4)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ...errors import UserError, check_choice, check_count
 from ...ops.recompute import direct, recomputed
-from ...ops.tiles import tile_count
+from ...ops.tiles import tile_count, tiles
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
 from ..layers.equalized import SLOPE
@@ -179,11 +179,18 @@ class STransGenerator(nn.Module):
         condition = self._condition(style, label)
         for i, stage in enumerate(self.stages):
             x = stage(self.upsamplers[i - 1](x) if i else x, condition)
-        run = recomputed if self.recompute_rgb else direct
-        count = tile_count(self.to_rgb, x) if is_per_token(self.to_rgb.hidden[0]) else 1
-        strips = [run(self.to_rgb, rows, condition) for rows in x.chunk(count, dim=1)]
-        images = torch.cat(strips, dim=1).permute(0, 3, 1, 2).contiguous()
+        images = self._pixels(x, condition).permute(0, 3, 1, 2).contiguous()
         return dict(fake_img=images, noise_batch=noise, label=label) if return_noise else images
+
+    def _pixels(self, x: Tensor, condition: Tensor) -> Tensor:
+        run = recomputed if self.recompute_rgb else direct
+        if not is_per_token(self.to_rgb.hidden[0]) or (count := tile_count(self.to_rgb, x)) == 1:
+            return run(self.to_rgb, x, condition)
+        strips = [
+            run(self.to_rgb, rows, condition[images]).flatten(0, 1)
+            for rows, images, _ in tiles(x, count)
+        ]
+        return torch.cat(strips).unflatten(0, x.shape[:2])
 
     def _condition(self, noise: Tensor, label: Tensor | None) -> Tensor:
         if self.class_embedding is None:

@@ -1,5 +1,6 @@
 """The Transformer block of both networks: Figs. 4(b) and 5(a-c)."""
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from ...errors import check_choice
 from ...ops.recompute import direct, recomputed
-from ...ops.tiles import tile_count
+from ...ops.tiles import tile_count, tiles
 from .attention import GlobalAttention
 from .linear import MLP, Linear
 from .norms import LayerNorm, is_per_token
@@ -71,21 +72,21 @@ class TransformerBlock(nn.Module):
                                                                  False)
 
     def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
-        run = recomputed if self.recompute else direct
         if not self.can_tile or (count := tile_count(self, x)) == 1:
-            return self._update(x, condition, self.attn, run)
+            return self._update(x, condition, self.attn)
         grouping, blocked = self.attn.groupings[0], self.attn.blocked
-        tiles = grouping.split(x.flatten(1, 2)).chunk(count, dim=1)
-        masks = [None] * len(tiles) if blocked is None else blocked.chunk(count)
-        done = [run(self._update_tile, *pair, condition) for pair in zip(tiles, masks, strict=True)]
-        return grouping.merge(torch.cat(done, dim=1)).view(x.shape)
+        done = []
+        for groups, images, rows in tiles(grouping.split(x.flatten(1, 2)), count):
+            attn = partial(self._attend_tile, blocked=None if blocked is None else blocked[rows])
+            own = None if condition is None else condition[images]
+            done.append(self._update(groups, own, attn).flatten(0, 1))
+        return grouping.merge(torch.cat(done).unflatten(0, (len(x), -1))).view(x.shape)
 
-    def _update_tile(self, groups: Tensor, blocked: Tensor | None,
-                     condition: Tensor | None) -> Tensor:
-        return self._update(groups.contiguous(), condition,
-                            lambda x: self.attn.proj(self.attn.attend(x, blocked)), direct)
+    def _attend_tile(self, groups: Tensor, blocked: Tensor | None) -> Tensor:
+        return self.attn.proj(self.attn.attend(groups, blocked))
 
-    def _update(self, x: Tensor, condition: Tensor | None, attn: Callable, run: Callable) -> Tensor:
+    def _update(self, x: Tensor, condition: Tensor | None, attn: Callable) -> Tensor:
+        run = recomputed if self.recompute else direct
         x = self.attn_residual(x, run(self._attention_branch, x, condition, attn))
         if self.norm_in_trunk:
             x = self.mlp_norm(x, condition)
