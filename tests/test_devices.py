@@ -1,5 +1,6 @@
 """Fast paths against plain ones. Each test runs on the CPU, and on a GPU where there is one."""
 import copy
+import json
 import os
 import shutil
 import subprocess
@@ -7,11 +8,10 @@ import sys
 
 import pytest
 import torch
-from helpers import QUICK, ROOT, TINY, cli, count, randomize, train_tiny
+from helpers import QUICK, ROOT, TINY, count, randomize, train_tiny
 
 from stransgan_mm.apis import load_config, load_generator, sample
-from stransgan_mm.benchmark import run as benchmark
-from stransgan_mm.benchmark import textbook
+from stransgan_mm.benchmark import contenders, textbook
 from stransgan_mm.benchmark.gauges import memory
 from stransgan_mm.engine import GANOptimWrapperConstructor
 from stransgan_mm.models import ADA, STransGenerator
@@ -149,11 +149,19 @@ def test_the_baseline_does_the_same_work(device):
     torch.testing.assert_close(textbook.augment(x, x.new_tensor(0.5)), ours, atol=1e-3, rtol=0)
     cfg = load_config('ffhq256', size=128).model
     with torch.device('meta'):
-        theirs = textbook.Generator(128, benchmark.WINDOWS), textbook.Discriminator(128)
+        theirs = textbook.Generator(128, contenders.WINDOWS), textbook.Discriminator(128)
     for name, baseline in zip(('generator', 'discriminator'), theirs, strict=True):
         assert count(MODELS.build(cfg[name])) == count(baseline)
 
 
-def test_the_benchmark_reports_ratios(capsys):
-    cli('benchmark', '--sizes', 8, '--batch', 1, '--seconds', 0.001)
-    assert capsys.readouterr().out.count('x |') == 6
+def test_the_benchmark_reports_ratios_within_rounds(tmp_path):
+    out = tmp_path / 'speed.json'
+    options = ['--sizes', '8', '--batch', '1', '--seconds', '0.001', '--rounds', '1', '--out']
+    printed = subprocess.check_output([sys.executable, ROOT / 'tools/benchmark.py', *options, out],
+                                      text=True)
+    tasks = json.loads(out.read_text())['sizes']['8']['tasks']
+    assert tuple(tasks) == contenders.TASKS
+    for found in tasks.values():
+        for rival in 'as_run', 'like':
+            ratio = found['seconds'][rival] / found['seconds']['ours']
+            assert f'{ratio:.2f}x ({ratio:.2f} to {ratio:.2f})' in printed

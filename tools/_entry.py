@@ -15,6 +15,7 @@ def run(verb: str) -> None:
             sys.exit(
                 f'error: the dependencies are not installed. Run: bash {ROOT}/tools/setup_env.sh')
         os.execv(python, [str(python), *sys.argv])
-    sys.path[0] = str(ROOT)
+    # The tools go last, to shadow nothing. A spawned worker still needs them, for this module.
+    sys.path[:] = [str(ROOT), *sys.path[1:], sys.path[0]]
     from stransgan_mm.cli.main import main
     main([verb, *sys.argv[1:]])

@@ -11,13 +11,16 @@ from torch.utils._pytree import tree_leaves
 from ..ops.dense import dense
 
 
-def seconds(work: Callable[[], object], device: torch.device, budget: float) -> float:
-    """The shortest of as many calls as fit in ``budget`` seconds, and at least three.
+def seconds(work: Callable[[], object],
+            device: torch.device,
+            budget: float,
+            least: int = 3) -> float:
+    """The shortest of as many calls as fit in ``budget`` seconds, and ``least`` or more.
 
     The first calls pay for a heap that is still growing, which a long run does only once.
     """
     times: list[float] = []
-    while sum(times) < budget or len(times) < 3:
+    while sum(times) < budget or len(times) < least:
         _wait(device)
         start = time.perf_counter()
         work()
@@ -36,7 +39,7 @@ def matrix_peak(device: torch.device, bf16: bool) -> float:
     side = 8192 if device.type == 'cuda' else 2048
     x = torch.randn(side, side, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
     products = (lambda: x @ x, lambda: dense(x[None], x, x[0]))
-    return 2 * side**3 / min(seconds(product, device, 0.5) for product in products)
+    return 2 * side**3 / min(seconds(product, device, 0, least=2) for product in products)
 
 
 class _TensorBytes(TorchDispatchMode):

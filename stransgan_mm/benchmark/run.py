@@ -1,78 +1,56 @@
-"""The contenders, the tasks, and the table."""
-from collections.abc import Callable, Sequence
+"""The turns that the contenders take, and the table."""
+from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
-from typing import NamedTuple
+from statistics import median
 
 import torch
-from torch import Tensor
 
 from ..analysis.complexity import complexity
 from ..config import load_config
-from ..engine import GANOptimWrapperConstructor
-from ..models.sampling import render
+from ..errors import check_count
 from ..registry import MODELS
 from ..utils.hardware import best_device, has_bf16, keep_freed_memory
-from ..utils.images import to_bytes
-from . import textbook
-from .gauges import matrix_peak, memory, seconds
+from .contenders import R1_STEP, SAMPLING, STEP, TASKS, Lane, baseline, ours
+from .gauges import matrix_peak
+from .remote import remote
 
-ADA_P, R1_INTERVAL = 0.3, 16
-WINDOWS = {16: 8, 32: 8, 64: 8}  # FFHQ's; 4 above.
-TASKS = ('sampling', 'generator forward and backward', 'training step')
+R1_INTERVAL = 16
 BATCHES = dict(cpu={32: 8, 64: 4}, cuda={32: 64, 64: 32, 128: 16, 256: 8})
+RIVALS = ('as_run', 'like')
 
 
-class Contender(NamedTuple):
-    sample: Callable[[Tensor], Tensor]
-    generate: Callable[[Tensor], Tensor]
-    step: Callable[[Tensor, bool], object]
+def _spread(values: list[float]) -> dict[str, float]:
+    return dict(median=median(values), low=min(values), high=max(values))
 
 
-def _textbook(size: int, device: torch.device, bf16: bool) -> Contender:
-    trainer = textbook.Trainer(size, WINDOWS, ADA_P, device, bf16)
-    # We sample in fp32, so like for like the baseline does too.
-    return Contender(torch.no_grad()(lambda noise: to_bytes(trainer.g(noise))), trainer.generate,
-                     trainer.step)
-
-
-def _ours(size: int, device: torch.device, options: dict) -> Contender:
-    cfg = load_config('ffhq256', size=size, options={'model.augment.fixed_p': ADA_P, **options})
-    model = MODELS.build(cfg.model).to(device)
-    model.accelerate()
-    optimizers = GANOptimWrapperConstructor(cfg.optim_wrapper)(model)
-
-    def generate(noise: Tensor) -> Tensor:
-        with model.autocast():
-            return model.generator(noise)
-
-    def step(pixels: Tensor, with_r1: bool) -> object:
-        model.iteration = 0 if with_r1 else 1
-        return model.train_step([dict(img=pixels)], optimizers)
-
-    return Contender(lambda noise: render(model.generator_ema, noise, None), generate, step)
-
-
-def _measure(contender: Contender, size: int, batch: int, device: torch.device, budget: float,
-             tasks: Sequence[str]) -> dict:
-    noise = torch.randn(batch, 256, device=device)
-    pixels = torch.randint(256, (batch, 3, size, size), dtype=torch.uint8)
-    works: dict[str, Callable[[], object]] = dict(
-        zip(TASKS, (partial(contender.sample,
-                            noise), lambda: contender.generate(noise).square().mean().backward(),
-                    partial(contender.step, pixels, False)),
-            strict=True))
-    found: dict = {}
-    for task in tasks:
+def _race(lanes: dict[str, Lane], task: str, device: torch.device, bf16: bool, budget: float,
+          rounds: int) -> dict:
+    """The lanes take turns, and ratios are formed within a round: a shared machine drifts."""
+    peak_bytes, with_r1 = {}, dict.fromkeys(lanes, 0.0)
+    for name, lane in lanes.items():
         if device.type == 'cuda':
-            works[task]()  # Tunes and compiles. On a CPU, the count of memory is the warm-up.
-        peak, _ = memory(works[task], device)
-        time = seconds(works[task], device, budget)
-        if task == TASKS[2]:
-            time += (seconds(partial(contender.step, pixels, True), device, budget) -
-                     time) / R1_INTERVAL
-        found[task] = dict(images_per_second=batch / time, peak_bytes=peak)
-    found['activation_bytes'] = memory(partial(contender.generate, noise), device)[1] / batch
-    return found
+            lane.seconds(task, 0)  # Tunes and compiles. On a CPU, counting memory is the warm-up.
+        peak_bytes[name] = lane.peak_bytes(task)
+        if task == STEP:
+            with_r1[name] = lane.seconds(R1_STEP, budget) / R1_INTERVAL
+    share = 1 - (task == STEP) / R1_INTERVAL
+    times, peaks = [], []
+    for _ in range(rounds):
+        times.append({
+            name: share * lane.seconds(task, budget / rounds) + with_r1[name]
+            for name, lane in lanes.items()
+        })
+        peaks.append(matrix_peak(device, bf16 and task != SAMPLING))
+    return dict(
+        seconds={name: median(each[name]
+                              for each in times)
+                 for name in lanes},
+        speedup={name: _spread([each[name] / each['ours']
+                                for each in times])
+                 for name in RIVALS},
+        peak_flops=median(peaks),
+        peak_bytes=peak_bytes)
 
 
 def _flops(size: int) -> dict[str, float]:
@@ -87,55 +65,58 @@ def benchmark(sizes: Sequence[int] = (32, 64, 256),
               batch: int | None = None,
               budget: float = 3.0,
               tasks: Sequence[str] = TASKS,
-              options: dict | None = None) -> dict:
+              options: dict | None = None,
+              rounds: int = 5) -> dict:
     """Measure the baseline as users run it, the baseline like for like, and us."""
+    check_count('The number of rounds', rounds)
     device, options = best_device(), options or {}
     torch.backends.cudnn.benchmark = True
+    keep_freed_memory()
     precision = options.get('model.precision', 'auto')
     bf16 = has_bf16(device) if precision == 'auto' else precision == 'bf16'
-    batches = {size: batch or BATCHES[device.type].get(size, 2) for size in sizes}
 
-    def measure(build: Callable, size: int, last: object) -> dict:
-        return _measure(build(size, device, last), size, batches[size], device, budget, tasks)
+    def measure(size: int) -> dict:
+        count = batch or BATCHES[device.type].get(size, 2)
+        lane = partial(Lane, size=size, batch=count, device=device)
+        plain = partial(lane, partial(baseline, bf16=False))
+        with remote(plain) if device.type == 'cpu' else nullcontext(plain()) as as_run:
+            lanes = dict(
+                ours=lane(partial(ours, options=options)),
+                like=lane(partial(baseline, bf16=bf16)),
+                as_run=as_run)
+            found = {task: _race(lanes, task, device, bf16, budget, rounds) for task in tasks}
+            held = {name: each.activation_bytes() / count for name, each in lanes.items()}
+        return dict(batch=count, flops=_flops(size), tasks=found, activation_bytes=held)
 
-    # The allocator's setting cannot be taken back, so the plain baseline goes first.
-    rows = {
-        size: dict(batch=batches[size], flops=_flops(size), as_run=measure(_textbook, size, False))
-        for size in sizes
-    }
-    keep_freed_memory()
-    for size, row in rows.items():
-        row.update(like=measure(_textbook, size, bf16), ours=measure(_ours, size, options))
+    rows = {size: measure(size) for size in sizes}
     name = torch.cuda.get_device_name(
         device) if device.type == 'cuda' else f'CPU, {torch.get_num_threads()} threads'
     return dict(
         device=name,
         torch=str(torch.__version__),
         precision='bf16' if bf16 else 'fp32',
-        peak=dict(sampling=matrix_peak(device, False), training=matrix_peak(device, bf16)),
+        rounds=rounds,
         sizes=rows)
 
 
 def table(results: dict) -> str:
-    peak = results['peak']
     lines = [
-        f"{results['device']}, torch {results['torch']}, training in {results['precision']}, "
-        f"matrix-product peak {peak['training'] / 1e9:.0f} GFLOP/s", '',
-        '| Size (batch) | Task | Images/s | As users run each | Like for like | Share of peak '
-        '| Peak MB, ours and like for like |', '|---' * 7 + '|'
+        f"{results['device']}, torch {results['torch']}, training in {results['precision']}. "
+        f"The median of {results['rounds']} rounds, and their range.", '',
+        '| Size (batch) | Task | Images/s | As users run each | Like for like '
+        '| Share of peak GFLOP/s | Peak MB, ours and like for like |', '|---' * 7 + '|'
     ]
     for size, row in results['sizes'].items():
-        ours, as_run, like = row['ours'], row['as_run'], row['like']
-        for task in (task for task in TASKS if task in ours):
-            speed, *others = (each[task]['images_per_second'] for each in (ours, as_run, like))
-            share = speed * row['flops'][task] / peak['sampling' if task ==
-                                                      TASKS[0] else 'training']
-            lines.append(
-                f"| {size} ({row['batch']}) | {task} | {speed:.3g} | {speed / others[0]:.2f}x "
-                f"| {speed / others[1]:.2f}x | {share:.0%} | {ours[task]['peak_bytes'] / 1e6:.0f}, "
-                f"{like[task]['peak_bytes'] / 1e6:.0f} |")
-        held = ours['activation_bytes']
-        lines.append(f"| {size} | generator's activations, {held / 1e6:.0f} MB an image | "
-                     f"| {held / as_run['activation_bytes']:.0%} of its "
-                     f"| {held / like['activation_bytes']:.0%} of its | | |")
+        for task, found in row['tasks'].items():
+            speed, peak = row['batch'] / found['seconds']['ours'], found['peak_flops']
+            cells = (f"{size} ({row['batch']})", task, f'{speed:.3g}',
+                     *('{median:.2f}x ({low:.2f} to {high:.2f})'.format(**found['speedup'][name])
+                       for name in RIVALS),
+                     f"{speed * row['flops'][task] / peak:.0%} of {peak / 1e9:.0f}", ', '.join(
+                         f"{found['peak_bytes'][name] / 1e6:.0f}" for name in ('ours', 'like')))
+            lines.append(f"| {' | '.join(cells)} |")
+        held = row['activation_bytes']
+        shares = ' | '.join(f"{held['ours'] / held[name]:.0%} of its" for name in RIVALS)
+        lines.append(f"| {size} | generator's activations, {held['ours'] / 1e6:.0f} MB an image | "
+                     f'| {shares} | | |')
     return '\n'.join(lines)

@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--batch', type=int, help='by default, one that suits the size and the device')
     parser.add_argument('--seconds', type=float, default=3.0, help='spent on each timing')
+    parser.add_argument('--rounds', type=int, default=5, help='turns that each contender takes')
     parser.add_argument('--out', type=Path, metavar='FILE.json')
     add_config_options(parser)
 
@@ -24,7 +25,7 @@ def run(args: Namespace) -> None:
 
     tasks = [bench.TASKS[TASKS.index(task)] for task in args.tasks]
     results = bench.benchmark(args.sizes, args.batch, args.seconds, tasks,
-                              parse_options(args.cfg_options))
+                              parse_options(args.cfg_options), args.rounds)
     print(bench.table(results))
     if args.out:
         write_json(args.out, results)

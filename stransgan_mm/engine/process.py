@@ -19,6 +19,12 @@ STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1  # From Linux's prctl.h.
 
 
+def end_with_parent() -> None:
+    """A worker must not outlive a launcher that was killed."""
+    if sys.platform == 'linux':
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
 def join_ranks(launcher: str, backend: str | None = None, timeout: float = 1800) -> None:
     """Start NCCL where there are GPUs, and gloo where there are none."""
     check_choice('launcher', launcher, ('pytorch', 'slurm'))
@@ -33,8 +39,7 @@ def join_ranks(launcher: str, backend: str | None = None, timeout: float = 1800)
         local_rank = int(os.environ['LOCAL_RANK'])
         check_gpu_count(local_rank + 1)
         torch.cuda.set_device(local_rank)
-    if sys.platform == 'linux':  # A rank must not outlive a launcher that was killed.
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    end_with_parent()
     backend = backend or ('nccl' if torch.cuda.is_available() else 'gloo')
     dist.init_process_group(backend, timeout=timedelta(seconds=timeout))
 
