@@ -45,7 +45,6 @@ def runner_share(folder: str) -> float:
             options={
                 'work_dir': folder,
                 'log_level': 'ERROR',
-                'train_cfg.max_iters': 1000,
                 'val_evaluator.num_samples': 2
             }))
     inside, whole = [0.0], [0.0]
