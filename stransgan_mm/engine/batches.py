@@ -60,7 +60,8 @@ def running(loader: DataLoader) -> Iterator[Iterator[dict]]:
     batches = iter(loader)
     try:
         # Fetched one at a time between steps, a batch would meet cold caches every time.
-        burst = 1 if loader.num_workers else BURST
+        # Workers fetch ahead anyway, and a GPU would idle through a burst.
+        burst = 1 if loader.num_workers or loader.pin_memory else BURST
         yield chain.from_iterable(iter(lambda: list(islice(batches, burst)), []))
     finally:
         # The workers ignore SIGTERM, so Python's own clean-up would wait for ever.

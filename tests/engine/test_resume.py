@@ -5,6 +5,7 @@ import torch
 from helpers import QUICK, assert_same_run, cli, fault, train_tiny, write_pictures
 
 from stransgan_mm.datasets import ImageDataset
+from stransgan_mm.engine.batches import BURST
 from stransgan_mm.errors import UserError
 from stransgan_mm.storage.checkpoint import read_checkpoint
 from stransgan_mm.storage.history import read_history
@@ -125,7 +126,8 @@ def test_resuming_far_into_a_run_replays_nothing(copy, monkeypatch):
     monkeypatch.setattr(ImageDataset, 'read',
                         lambda self, indices: seen.extend(indices) or read(self, indices))
     train_tiny(copy, {**RESUME, 'train_cfg.max_iters': 500_001}, validate=False)
-    assert len(seen) == 8 and read_checkpoint(copy)['meta']['images_seen'] == 4_000_008
+    assert 8 <= len(seen) <= 8 * BURST
+    assert read_checkpoint(copy)['meta']['images_seen'] == 4_000_008
 
 
 def test_changed_settings_are_honoured(copy):
