@@ -36,13 +36,9 @@ def panels(count: int,
         figure = Figure(
             figsize=(size[0] * columns, size[1] * rows), layout='constrained' if fitted else None)
         if not fitted:
-            figure.subplots_adjust(
-                0.16 / columns,
-                0.16 / rows,
-                1 - 0.04 / columns,
-                1 - 0.12 / rows,
-                wspace=0.25,
-                hspace=0.39)
+            left, right = 0.16 / columns, 1 - 0.04 / columns
+            bottom, top = 0.16 / rows, 1 - 0.12 / rows
+            figure.subplots_adjust(left, bottom, right, top, wspace=0.25, hspace=0.39)
         yield [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
         with atomic_write(path) as file:
             figure.savefig(file, format='png', dpi=100)

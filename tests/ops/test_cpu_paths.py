@@ -65,7 +65,7 @@ def test_tiles_are_views_that_cover_the_map_in_order(images, rows, count):
     assert min(count, images * rows) / 2 <= len(pieces) <= 2 * count
 
 
-def test_tiles_in_bf16_are_as_near_to_fp32_as_the_whole_map_is(monkeypatch):
+def test_the_fast_paths_in_bf16_are_as_near_to_fp32_as_the_plain_one_is(monkeypatch):
     generator, noise = small(recompute_from=4), torch.randn(4, 8)
 
     def gradient(bf16):
@@ -75,6 +75,8 @@ def test_tiles_in_bf16_are_as_near_to_fp32_as_the_whole_map_is(monkeypatch):
 
     exact, whole = gradient(False), gradient(True)
     seen = shrink_tiles(monkeypatch, 512)
+    monkeypatch.setattr(dense, 'has_bf16', lambda device: True)
+    monkeypatch.setattr(dense, 'LEAST_PRODUCTS', 0)
     assert (gradient(True) - exact).norm() < 1.5 * (whole - exact).norm()
     assert seen
 
