@@ -1,7 +1,8 @@
 """Work on a large token map in pieces that stay in a CPU's cache."""
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+import torch
 from torch import Tensor, nn
 
 from ..utils.hardware import is_eager_cpu
@@ -33,3 +34,9 @@ def tiles(x: Tensor, count: int) -> Iterator[tuple[Tensor, slice, slice]]:
     pieces = x.flatten(0, 1).split([math.prod(shape) for shape in shapes])
     for piece, shape, place in zip(pieces, shapes, places, strict=True):
         yield piece.unflatten(0, shape), *place
+
+
+def map_tiles(function: Callable[[Tensor, slice, slice], Tensor], x: Tensor, count: int) -> Tensor:
+    """Call ``function`` on each of :func:`tiles`, and put the results together as ``x`` was."""
+    done = [function(*tile).flatten(0, 1) for tile in tiles(x, count)]
+    return torch.cat(done).unflatten(0, x.shape[:2])

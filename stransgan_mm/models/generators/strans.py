@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ...errors import UserError, check_choice, check_count
 from ...ops.recompute import direct, recomputed
-from ...ops.tiles import tile_count, tiles
+from ...ops.tiles import map_tiles, tile_count
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
 from ..layers.equalized import SLOPE
@@ -186,11 +186,8 @@ class STransGenerator(nn.Module):
         run = recomputed if self.recompute_rgb else direct
         if not is_per_token(self.to_rgb.hidden[0]) or (count := tile_count(self.to_rgb, x)) == 1:
             return run(self.to_rgb, x, condition)
-        strips = [
-            run(self.to_rgb, rows, condition[images]).flatten(0, 1)
-            for rows, images, _ in tiles(x, count)
-        ]
-        return torch.cat(strips).unflatten(0, x.shape[:2])
+        return map_tiles(lambda rows, images, _: run(self.to_rgb, rows, condition[images]), x,
+                         count)
 
     def _condition(self, noise: Tensor, label: Tensor | None) -> Tensor:
         if self.class_embedding is None:

@@ -3,13 +3,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import torch
 from mmcv.cnn import build_activation_layer
 from torch import Tensor, nn
 
 from ...errors import check_choice
 from ...ops.recompute import direct, recomputed
-from ...ops.tiles import tile_count, tiles
+from ...ops.tiles import map_tiles, tile_count
 from .attention import GlobalAttention
 from .linear import MLP, Linear
 from .norms import LayerNorm, is_per_token
@@ -75,12 +74,13 @@ class TransformerBlock(nn.Module):
         if not self.can_tile or (count := tile_count(self, x)) == 1:
             return self._update(x, condition, self.attn)
         grouping, blocked = self.attn.groupings[0], self.attn.blocked
-        done = []
-        for groups, images, rows in tiles(grouping.split(x.flatten(1, 2)), count):
+
+        def update(groups: Tensor, images: slice, rows: slice) -> Tensor:
             attn = partial(self._attend_tile, blocked=None if blocked is None else blocked[rows])
-            own = None if condition is None else condition[images]
-            done.append(self._update(groups, own, attn).flatten(0, 1))
-        return grouping.merge(torch.cat(done).unflatten(0, (len(x), -1))).view(x.shape)
+            return self._update(groups, None if condition is None else condition[images], attn)
+
+        done = map_tiles(update, grouping.split(x.flatten(1, 2)), count)
+        return grouping.merge(done).view(x.shape)
 
     def _attend_tile(self, groups: Tensor, blocked: Tensor | None) -> Tensor:
         return self.attn.proj(self.attn.attend(groups, blocked))
