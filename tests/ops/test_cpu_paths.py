@@ -125,6 +125,6 @@ def test_the_dense_layer_by_convolution_is_the_dense_layer(sizes, bf16):
         found, expected = derivatives(dense.dense), derivatives(F.linear)
     assert len(calls) == (not bf16 or width > shape[-1])
     for ours, plain in zip(found, expected, strict=True):
-        # In bf16, a few roundings of the largest value.
-        torch.testing.assert_close(
-            ours, plain, atol=0.03 * float(plain.detach().abs().max()) if bf16 else 1e-3, rtol=1e-4)
+        # The convolution in bf16 differs by a few roundings of the largest value.
+        atol = 0.03 * float(plain.detach().abs().max()) if bf16 and calls else 1e-3
+        torch.testing.assert_close(ours, plain, atol=atol, rtol=1e-4)
