@@ -144,9 +144,8 @@ def test_options_are_read_as_typed():
         h=(1, 2),
         i=dict(type='ADA'),
         j='config-b')
-    cfg = load_config(
-        CONFIGS / 'ffhq256.py', options={'model.generator.attention.window_size.0': 4})
-    assert cfg.model.generator.attention.window_size == [4, 8, 8, 4, 4]
+    cfg = load_config(CONFIGS / 'ffhq256.py', options={'model.generator.widths.0': 4})
+    assert cfg.model.generator.widths == [4, 512, 512, 512, 128]
 
 
 @pytest.mark.parametrize('option, message', [

@@ -1,4 +1,4 @@
 _base_ = ['../stransgan/cifar10.py']
 
 # Table 3(a), "Grid": 16x16 windows with no link between them. Paper FID 3.82.
-model = dict(generator=dict(attention=dict(type='GridAttention', window_size=16)))
+model = dict(generator=dict(attention=dict(type='GridAttention')))

@@ -5,8 +5,9 @@ _base_ = [
     '../_base_/default_runtime.py',
 ]
 
-# Table 2(b), with the tuned windows of Table 4(a), from 16x16 to 256x256.
+# Table 2(b), with the tuned windows of Table 4(a), from 16x16 to 256x256. They are Swin's:
+# another kind of attention takes its own.
 model = dict(
-    generator=dict(size=256, attention=dict(window_size=[8, 8, 8, 4, 4])),
+    generator=dict(size=256, attention=dict(window_size=dict(SwinAttention=[8, 8, 8, 4, 4]))),
     discriminator=dict(size=256),
     data_preprocessor=dict(mirror=True))

@@ -39,10 +39,10 @@ def score_curve(history: list[dict]) -> list[dict]:
     return curve
 
 
-def mean_norm_ratio(critic: nn.Module, images: Tensor) -> float:
+def mean_norm_ratio(discriminator: nn.Module, images: Tensor) -> float:
     """The geometric mean over the blocks. A label reaches none of them, so any will do."""
     batches = ((part, part.new_zeros(len(part), dtype=torch.long)) for part in images.split(8))
-    return statistics.geometric_mean(row['ratio'] for row in norm_ratios(critic, batches))
+    return statistics.geometric_mean(row['ratio'] for row in norm_ratios(discriminator, batches))
 
 
 def _cells(result: dict) -> dict[str, float]:

@@ -5,15 +5,17 @@ from ..utils.images import save_grid
 from .evaluate import compare, evaluate
 from .export import export
 from .generator import load_generator, load_training_data
-from .interpolate import interpolate, save_film
+from .interpolate import interpolate, save_video
 from .nearest import nearest
 from .prepare import prepare_data
 from .project import project
 from .sample import latents_for, sample, sample_latents
 from .train import train
 
+save_film = save_video
+
 __all__ = [
     'Latents', 'compare', 'evaluate', 'export', 'interpolate', 'latents_for', 'load_config',
     'load_generator', 'load_latents', 'load_training_data', 'nearest', 'prepare_data', 'project',
-    'sample', 'sample_latents', 'save_film', 'save_grid', 'save_latents', 'train'
+    'sample', 'sample_latents', 'save_film', 'save_grid', 'save_latents', 'save_video', 'train'
 ]

@@ -61,13 +61,13 @@ def norm_ratio(checkpoints: Paths,
             runs[str(path)] = norm_ratios(generator, batches)
             continue
         content = read_checkpoint(path)
-        critic = build_stored(content['config']['model']['discriminator'],
-                              part_of(content['state_dict'], 'discriminator'),
-                              build_discriminator).to(device)
+        discriminator = build_stored(content['config']['model']['discriminator'],
+                                     part_of(content['state_dict'], 'discriminator'),
+                                     build_discriminator).to(device)
         shown = (
             _real_batches(data, generator, samples) if data else
             ((generator(noise, labels), labels) for noise, labels in batches))
-        runs[str(path)] = norm_ratios(critic, shown)
+        runs[str(path)] = norm_ratios(discriminator, shown)
     plot_norm_ratios(runs, out)
     return _report(runs, out)
 
@@ -145,10 +145,10 @@ def flops(configs: dict[str, Config], out: str | Path) -> dict:
         follow_networks(cfg)
         fit_networks(cfg, size, channels)
         generator: Generator = build_generator(cfg.model.generator)
-        critic = build_discriminator(cfg.model.discriminator)
+        discriminator = build_discriminator(cfg.model.discriminator)
         label = torch.zeros(1, dtype=torch.long) if cfg.model.generator.get('num_classes') else None
         runs[name] = dict(
             generator=complexity(generator, torch.zeros(1, generator.noise_size), label),
-            discriminator=complexity(critic, torch.zeros(1, channels, size, size), label))
+            discriminator=complexity(discriminator, torch.zeros(1, channels, size, size), label))
     plot_complexity(runs, out)
     return _report(runs, out)

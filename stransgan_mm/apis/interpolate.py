@@ -1,4 +1,4 @@
-"""Walks between latents, as a strip or a film."""
+"""Walks between latents, as a strip or a video."""
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from pathlib import Path
@@ -10,7 +10,7 @@ from torch import Tensor
 from ..errors import UserError, check_count
 from ..models.sampling import Generator
 from ..storage.latents import Latents
-from ..utils.films import write_film
+from ..utils.video import write_video
 from .sample import inputs_of, render_batches
 
 
@@ -46,11 +46,11 @@ def interpolate(generator: Generator, keys: Latents, steps: int = 8, loop: bool 
     return torch.cat(list(_walk(generator, keys, steps, loop)))
 
 
-def save_film(generator: Generator,
-              keys: Latents,
-              out: str | Path,
-              steps: int = 30,
-              loop: bool = False,
-              fps: int = 25) -> None:
+def save_video(generator: Generator,
+               keys: Latents,
+               out: str | Path,
+               steps: int = 30,
+               loop: bool = False,
+               fps: int = 25) -> None:
     """The same walk as an .mp4 or a .gif."""
-    write_film(chain.from_iterable(_walk(generator, keys, steps, loop)), Path(out), fps)
+    write_video(chain.from_iterable(_walk(generator, keys, steps, loop)), Path(out), fps)

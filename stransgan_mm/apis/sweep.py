@@ -126,8 +126,8 @@ def _train(cfg: Config) -> None:
 
 def _result(runner: GANRunner) -> dict:
     result = dict(seed=runner.seed, curve=score_curve(read_history(Path(runner.work_dir))))
-    critic, data = runner.model.discriminator, runner.dataset
-    if isinstance(critic, STransDiscriminator):
+    discriminator, data = runner.model.discriminator, runner.dataset
+    if isinstance(discriminator, STransDiscriminator):
         images = from_bytes(data.read(range(0, len(data), -(-len(data) // 64))))
-        result['norm_ratio'] = mean_norm_ratio(critic.eval(), images.to(runner.model.device))
+        result['norm_ratio'] = mean_norm_ratio(discriminator.eval(), images.to(runner.model.device))
     return result

@@ -8,7 +8,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from ..ops.dense import dense
+from ..ops.linear import linear
 
 
 def seconds(work: Callable[[], object],
@@ -38,7 +38,7 @@ def matrix_peak(device: torch.device, bf16: bool) -> float:
     """FLOPs a second in a large matrix product."""
     side = 8192 if device.type == 'cuda' else 2048
     x = torch.randn(side, side, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
-    products = (lambda: x @ x, lambda: dense(x[None], x, x[0]))
+    products = (lambda: x @ x, lambda: linear(x[None], x, x[0]))
     return 2 * side**3 / min(seconds(product, device, 0, least=2) for product in products)
 
 

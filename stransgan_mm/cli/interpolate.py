@@ -1,4 +1,4 @@
-"""Walk between seeds, saved latents or classes, as a strip or a film."""
+"""Walk between seeds, saved latents or classes, as a strip or a video."""
 from argparse import ArgumentParser, Namespace
 
 from ..utils.files import with_suffix
@@ -12,13 +12,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         '--steps',
         type=int,
-        help='frames from one key to the next; by default 6 in a strip, 40 in a film')
+        help='frames from one key to the next; by default 6 in a strip, 40 in a video')
     parser.add_argument('--loop', action='store_true', help='end back at the first key')
     parser.add_argument('--fps', type=int, default=25)
 
 
 def run(args: Namespace) -> None:
-    from ..apis import interpolate, save_film, save_grid
+    from ..apis import interpolate, save_grid, save_video
 
     out = with_suffix(args.out, '.png', '.mp4', '.gif')
     generator = generator_of(args)
@@ -27,6 +27,6 @@ def run(args: Namespace) -> None:
         frames = interpolate(generator, keys, 6 if args.steps is None else args.steps, args.loop)
         save_grid(frames, out, len(frames))
     else:
-        save_film(generator, keys, out, 40 if args.steps is None else args.steps, args.loop,
-                  args.fps)
+        save_video(generator, keys, out, 40 if args.steps is None else args.steps, args.loop,
+                   args.fps)
     print(f'Wrote {out}')

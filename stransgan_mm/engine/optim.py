@@ -25,8 +25,8 @@ class GANOptimWrapper(OptimWrapper):
     rank reaches all of them in the average, so they skip together.
     """
 
-    def step(self, **kwargs: Any) -> Tensor:
-        """Return 1 if the step was skipped and 0 if not, on the device."""
+    def step(self, **kwargs: Any) -> tuple[Tensor, Tensor]:
+        """Return the gradient's norm, and 1 if the step was skipped or 0, both on the device."""
         weights = trained_weights(self.optimizer)
         flat = torch.cat([
             (torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten()
@@ -38,13 +38,16 @@ class GANOptimWrapper(OptimWrapper):
             weight.grad = grad.view_as(weight)
 
         # Adam squares the gradient, so the squares must be finite too.
-        skipped = 1 - flat.dot(flat).isfinite().float()
+        norm = flat.dot(flat).sqrt()
+        skipped = 1 - norm.isfinite().float()
+        if self.clip_grad_kwargs:  # MMEngine's own step would read the norm from the device.
+            self.clip_func(weights, **self.clip_grad_kwargs)
         if self.optimizer.defaults.get('fused'):
             self.optimizer.found_inf = skipped  # A fused step reads this on the device.
-            super().step(**kwargs)
+            self.optimizer.step(**kwargs)
         elif not skipped:
-            super().step(**kwargs)
-        return skipped
+            self.optimizer.step(**kwargs)
+        return norm, skipped
 
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()

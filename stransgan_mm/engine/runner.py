@@ -26,7 +26,7 @@ from ..storage.history import rewind_history
 from ..storage.stored_model import load_exactly
 from ..utils.files import atomic_write
 from ..utils.hardware import keep_freed_memory
-from ..utils.ranks import from_first
+from ..utils.ranks import broadcast_object
 from ..utils.seeds import reseed
 from ..version import __version__
 from .fine_tune import load_networks, stored_networks
@@ -184,7 +184,7 @@ class GANRunner(Runner):
         if self._has_loaded:
             return
         start = self.resumed.meta['iter'] if self.resumed else 0
-        if (first := from_first(start)) != start:
+        if (first := broadcast_object(start)) != start:
             raise UserError(f'This node would start at iteration {start} and the first node at '
                             f'{first}. Nodes must share the work directory.')
         if self.resumed:

@@ -9,7 +9,7 @@ from torch import nn
 
 from ..errors import UserError, check_count
 from ..registry import LOOPS
-from ..utils.ranks import largest
+from ..utils.ranks import all_reduce_max
 from ..utils.seeds import reseed
 from .batches import BatchLayout, make_loader, running
 from .process import deferred_signals, naming_the_batch
@@ -99,7 +99,7 @@ class GANTrainLoop(BaseLoop):
                 if self.is_last(self.iter) or self.scores_after(self.iter):
                     break
             # Also holds every rank here until the first has saved.
-            number = largest(max([self.stop_reason % OUT_OF_TIME, *received]))
+            number = all_reduce_max(max([self.stop_reason % OUT_OF_TIME, *received]))
         if number:
             self.runner.logger.info(f'Stopped by {signal.Signals(number).name} after iteration '
                                     f'{self.iter}. Go on with --resume.')
@@ -112,6 +112,6 @@ class GANTrainLoop(BaseLoop):
         runner.call_hook('before_train_iter', batch_idx=self.iter, data_batch=data)
         outputs = runner.model.train_step(data, runner.optim_wrapper)
         late = OUT_OF_TIME * (time.monotonic() > self.deadline)
-        self.stop_reason = largest(late + max(signals, default=0))
+        self.stop_reason = all_reduce_max(late + max(signals, default=0))
         runner.call_hook('after_train_iter', batch_idx=self.iter, data_batch=data, outputs=outputs)
         self.iter += 1

@@ -12,7 +12,7 @@ from ..errors import UserError, check_count
 from ..registry import EVALUATOR, EXTRACTORS, METRICS
 from ..utils.files import atomic_write, cache_dir, digest
 from ..utils.mmagic import is_mmagic
-from ..utils.ranks import from_first
+from ..utils.ranks import broadcast_object
 from .extractors import Extractor
 from .features import Features, Images, extract
 from .metrics import Metric
@@ -135,7 +135,7 @@ class GANEvaluator:
             reference={
                 **real.facts, 'fingerprint': real.fingerprint
             })
-        return Report(from_first(scores), protocol)
+        return Report(broadcast_object(scores), protocol)
 
     def _choose(self, total: int, most: int | None) -> np.ndarray:
         return np.sort(np.random.RandomState(self.seed).permutation(total)[:most])
@@ -156,7 +156,7 @@ class GANEvaluator:
             key: _load(path) if real.fingerprint and is_main_process() else None
             for key, path in paths.items()
         }
-        if missing := from_first([key for key in found if found[key] is None]):
+        if missing := broadcast_object([key for key in found if found[key] is None]):
             fresh = extract(real, indices, keep, [self.extractors[key] for key in missing],
                             batch_size, device)
             for key, features in zip(missing, fresh, strict=True):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..utils.hardware import without_tf32
 from ..utils.progress import progress
-from ..utils.ranks import to_first
+from ..utils.ranks import gather_objects
 from .extractors import Extractor
 
 
@@ -50,7 +50,7 @@ class _Tally:
             self.kept.append((start, features.cpu()[keep], logits.cpu()[keep]))
 
     def merge(self, count: int) -> Features | None:
-        shares = to_first(([x.cpu() for x in self.sums], self.kept))
+        shares = gather_objects(([x.cpu() for x in self.sums], self.kept))
         if not shares:
             return None
         total, outer = (torch.stack([sums[i] for sums, _ in shares if sums]).sum(0) for i in (0, 1))

@@ -7,7 +7,7 @@ import torch.distributed as dist
 import torch.nn.functional as F
 from torch import Tensor
 
-from .linear import linear_map
+from .linear_map import linear_map
 
 
 def usable_group(size: int, count: int) -> int:

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..utils.hardware import widen
-from .linear import linear_map
+from .linear_map import linear_map
 
 
 @cache
@@ -49,7 +49,9 @@ def pixel_shuffle(x: Tensor) -> Tensor:
 
 def smooth(x: Tensor) -> Tensor:
     """Filter a ``(B, H, W, C)`` token map with (1, 2, 1) on both axes, which is two boxes."""
-    wider = F.avg_pool2d(x.permute(0, 3, 1, 2), 2, stride=1, padding=1)
+    # On CUDA, torch 2.1 to 2.13 gives wrong gradients for a pooling that pads channels-last input.
+    padded = F.pad(x, (0, 0, 1, 1, 1, 1)).permute(0, 3, 1, 2)
+    wider = F.avg_pool2d(padded, 2, stride=1)
     return F.avg_pool2d(wider, 2, stride=1).permute(0, 2, 3, 1)
 
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .linear import linear_map
+from .linear_map import linear_map
 
 POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)  # The sixth is infinity.
 

@@ -18,7 +18,7 @@ def _host_group() -> Any:
     return dist.new_group(backend='gloo', timeout=PATIENCE)
 
 
-def from_first(value: T) -> T:
+def broadcast_object(value: T) -> T:
     """The first rank's ``value``, on every rank."""
     values = [value]
     if dist.is_initialized():
@@ -26,7 +26,7 @@ def from_first(value: T) -> T:
     return values[0]
 
 
-def to_first(value: T) -> list[T]:
+def gather_objects(value: T) -> list[T]:
     """Every rank's ``value`` on the first rank, and nothing on the others."""
     if not dist.is_initialized():
         return [value]
@@ -35,7 +35,7 @@ def to_first(value: T) -> list[T]:
     return values or []
 
 
-def largest(value: int) -> int:
+def all_reduce_max(value: int) -> int:
     """The largest of the ranks' values. No rank returns before all have called."""
     if not dist.is_initialized():
         return value

@@ -57,7 +57,7 @@ def test_slerp_keeps_the_norm():
     torch.testing.assert_close(path, torch.tensor([[3**0.5, 1]]))
 
 
-def test_films_hold_the_frames(trained, generator, tmp_path):
+def test_videos_hold_the_frames(trained, generator, tmp_path):
     frames = apis.interpolate(generator, apis.latents_for(generator, [0, 1]), 5)
     for name in 'a b.mp4', 'a.gif':
         cli('interpolate', trained, '--seeds', '0,1', '--steps', 5, '--out', tmp_path / name)

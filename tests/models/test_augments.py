@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from stransgan_mm.models import ADA, DiffAugment, StyleGAN2Discriminator
 from stransgan_mm.models.augments import diffaugment
 from stransgan_mm.models.augments.bgc import Draws, random_colour, random_geometry
-from stransgan_mm.models.losses import R1, Verdict
+from stransgan_mm.models.losses import R1, DiscriminatorPass
 
 
 @pytest.mark.parametrize('channels', [1, 3])
@@ -87,7 +87,7 @@ def test_r1_through_the_augmentation_matches_finite_differences(augment):
 
     def penalty():
         x = images.clone().requires_grad_()
-        return R1(gamma=3)(Verdict(x, None, x, logits(x)), d)
+        return R1(gamma=3)(DiscriminatorPass(x, None, x, logits(x)), d)
 
     with torch.no_grad():
         steps = 1e-6 * torch.eye(images.numel(), dtype=torch.float64).view(-1, *images.shape)

@@ -9,7 +9,13 @@ from helpers import TINY
 from stransgan_mm.apis import load_config
 from stransgan_mm.engine import GANOptimWrapperConstructor
 from stransgan_mm.models.gans import GeneratorEMA
-from stransgan_mm.models.losses import BCR, HingeLoss, NonSaturatingLoss, RelativisticLoss, Verdict
+from stransgan_mm.models.losses import (
+    BCR,
+    DiscriminatorPass,
+    HingeLoss,
+    NonSaturatingLoss,
+    RelativisticLoss,
+)
 from stransgan_mm.registry import MODELS
 
 
@@ -154,8 +160,8 @@ def test_losses_have_their_closed_forms():
 
 def test_bcr_is_the_squared_gap_between_logits():
     flat = torch.ones(2, 1, 8, 8)  # No flip or reflected shift changes it.
-    verdict = Verdict(flat, None, flat, torch.tensor([[64.0], [61.0]]))
-    assert BCR()(verdict, lambda x, _: x.sum((2, 3))).item() == pytest.approx(10 * 9 / 2)
+    d_pass = DiscriminatorPass(flat, None, flat, torch.tensor([[64.0], [61.0]]))
+    assert BCR()(d_pass, lambda x, _: x.sum((2, 3))).item() == pytest.approx(10 * 9 / 2)
 
 
 def test_fake_labels_follow_the_data_or_are_uniform():
@@ -223,7 +229,7 @@ def test_a_step_never_reads_from_the_device():
 
         def __init__(self, player):
             self.optimizer = torch.optim.SGD(player.parameters(), lr=1)
-            self.step, self.zero_grad = self.optimizer.step, self.optimizer.zero_grad
+            self.step, self.zero_grad = lambda: (0, 0), self.optimizer.zero_grad
 
         def backward(self, loss, **options):
             loss.backward(**options)

@@ -80,7 +80,7 @@ def plain_stylegan2(d, x, labels):
     def conv(layer, x, **kwargs):
         return F.conv2d(x, layer.weight / layer.weight[0].numel()**0.5, layer.bias, **kwargs)
 
-    def dense(layer, x, m=1):
+    def linear(layer, x, m=1):
         return F.linear(x, layer.weight * m / x.shape[1]**0.5, layer.bias * m)
 
     x = act(conv(d.from_rgb, x))
@@ -92,13 +92,13 @@ def plain_stylegan2(d, x, labels):
     std = torch.stack([(x[i % 2::2].var(0, correction=0) + 1e-8).sqrt().mean()
                        for i in range(len(x))])
     x = torch.cat([x, std.view(-1, 1, 1, 1).expand(-1, 1, 4, 4)], 1)
-    x = dense(d.out, act(dense(d.head[3], act(conv(d.head[1], x, padding=1)).flatten(1))))
+    x = linear(d.out, act(linear(d.head[3], act(conv(d.head[1], x, padding=1)).flatten(1))))
     if labels is None:
         return x
-    c = dense(d.mapping.embed, F.one_hot(labels, 3).to(x.dtype))
+    c = linear(d.mapping.embed, F.one_hot(labels, 3).to(x.dtype))
     c = c / (c.square().mean(1, keepdim=True) + 1e-8).sqrt()
     for layer in d.mapping.layers:
-        c = act(dense(layer, c, 0.01))
+        c = act(linear(layer, c, 0.01))
     return (x * c).sum(1, keepdim=True) / x.shape[1]**0.5
 
 
@@ -155,12 +155,12 @@ def test_strans_d_block_follows_figure_4():
     b = randomize(STransDiscriminator(32, max_channels=8).stages[0][1], std=3)
     x = torch.randn(2, 8, 8, 8)
 
-    def dense(layer, x):
+    def linear(layer, x):
         return 0.1 * (x @ layer.weight.T + layer.bias)
 
-    y = dense(b.attn_residual.shortcut, x) + F.leaky_relu(b.attn(b.attn_norm(x)), 0.2)
-    mlp = dense(b.mlp.fc2, F.leaky_relu(dense(b.mlp.fc1, b.mlp_norm(y)), 0.2))
-    torch.testing.assert_close(b(x), dense(b.mlp_residual.shortcut, y) + F.leaky_relu(mlp, 0.2))
+    y = linear(b.attn_residual.shortcut, x) + F.leaky_relu(b.attn(b.attn_norm(x)), 0.2)
+    mlp = linear(b.mlp.fc2, F.leaky_relu(linear(b.mlp.fc1, b.mlp_norm(y)), 0.2))
+    torch.testing.assert_close(b(x), linear(b.mlp_residual.shortcut, y) + F.leaky_relu(mlp, 0.2))
 
 
 def test_the_multiplier_stores_larger_weights():
@@ -236,10 +236,10 @@ def test_under_fan_in_a_block_has_a_like_say_at_any_width(width):
 
 
 def test_the_strided_discriminator_is_a_stack_of_halving_convolutions():
-    critic = randomize(StridedDiscriminator(16, channel_base=32, mbstd_group=None))
+    discriminator = randomize(StridedDiscriminator(16, channel_base=32, mbstd_group=None))
     x = images = torch.randn(2, 3, 16, 16)
-    for layer in critic.from_rgb, critic.blocks.at8:
+    for layer in discriminator.from_rgb, discriminator.blocks.at8:
         weight = layer.weight / layer.weight[0].numel()**0.5
         x = 2**0.5 * torch.nn.functional.leaky_relu(
             torch.conv2d(x, weight, layer.bias, stride=2, padding=1), 0.2)
-    torch.testing.assert_close(critic(images), critic.out(critic.head(x)))
+    torch.testing.assert_close(discriminator(images), discriminator.out(discriminator.head(x)))

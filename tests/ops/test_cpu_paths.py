@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from stransgan_mm.models import STransDiscriminator, STransGenerator
 from stransgan_mm.models.layers.block import TransformerBlock
-from stransgan_mm.ops import dense, tiles
+from stransgan_mm.ops import linear, tiles
 
 
 def small(attention='SwinAttention', norm=None, **options):
@@ -75,21 +75,23 @@ def test_the_fast_paths_in_bf16_are_as_near_to_fp32_as_the_plain_one_is(monkeypa
 
     exact, whole = gradient(False), gradient(True)
     seen = shrink_tiles(monkeypatch, 512)
-    monkeypatch.setattr(dense, 'has_bf16', lambda device: True)
-    monkeypatch.setattr(dense, 'LEAST_PRODUCTS', 0)
+    monkeypatch.setattr(linear, 'has_bf16', lambda device: True)
+    monkeypatch.setattr(linear, 'LEAST_PRODUCTS', 0)
     assert (gradient(True) - exact).norm() < 1.5 * (whole - exact).norm()
     assert seen
 
 
 def test_tiles_keep_the_second_derivatives_of_r1(monkeypatch):
-    critic = STransDiscriminator(
+    discriminator = STransDiscriminator(
         size=32, channel_base=128, max_channels=8, num_heads=2, mbstd_group=2)
-    critic, images = randomize(critic).double(), torch.randn(2, 3, 32, 32, dtype=torch.float64)
+    discriminator, images = randomize(discriminator).double(), torch.randn(
+        2, 3, 32, 32, dtype=torch.float64)
 
     def penalty_gradients():
         slope, = torch.autograd.grad(
-            critic(images.requires_grad_()).sum(), images, create_graph=True)
-        return torch.autograd.grad(slope.square().sum(), critic.parameters(), allow_unused=True)
+            discriminator(images.requires_grad_()).sum(), images, create_graph=True)
+        return torch.autograd.grad(
+            slope.square().sum(), discriminator.parameters(), allow_unused=True)
 
     whole = penalty_gradients()
     seen = shrink_tiles(monkeypatch, 100)
@@ -118,11 +120,11 @@ def test_the_dense_layer_by_convolution_is_the_dense_layer(sizes, bf16):
 
     calls, convolve = [], F.conv2d
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dense, 'mkl_is_slow', lambda: True)
-        patch.setattr(dense, 'has_bf16', lambda device: True)
-        patch.setattr(dense, 'LEAST_PRODUCTS', 0)
+        patch.setattr(linear, 'mkl_is_slow', lambda: True)
+        patch.setattr(linear, 'has_bf16', lambda device: True)
+        patch.setattr(linear, 'LEAST_PRODUCTS', 0)
         patch.setattr(F, 'conv2d', lambda *args, **kw: calls.append(1) or convolve(*args, **kw))
-        found, expected = derivatives(dense.dense), derivatives(F.linear)
+        found, expected = derivatives(linear.linear), derivatives(F.linear)
     assert len(calls) == (not bf16 or width > shape[-1])
     for ours, plain in zip(found, expected, strict=True):
         # The convolution in bf16 differs by a few roundings of the largest value.

@@ -33,12 +33,12 @@ def test_fp32_stays_within_its_tolerance():
 
 @pytest.mark.parametrize('bf16', [False, True])
 def test_a_wide_discriminator_takes_it_unasked_but_not_in_bf16(bf16, monkeypatch):
-    critic, images = StyleGAN2Discriminator(16, max_channels=128), torch.randn(4, 3, 16, 16)
+    discriminator, images = StyleGAN2Discriminator(16, max_channels=128), torch.randn(4, 3, 16, 16)
     calls = []
     monkeypatch.setattr(equalized, 'winograd_conv',
                         lambda *args: calls.append(1) or winograd_conv(*args))
     with torch.autocast('cpu', torch.bfloat16, bf16):
-        fast = critic(images)
+        fast = discriminator(images)
         monkeypatch.setattr(equalized, 'winograd_pays', lambda *_: False)
-        torch.testing.assert_close(fast, critic(images), atol=1e-4, rtol=0)
+        torch.testing.assert_close(fast, discriminator(images), atol=1e-4, rtol=0)
     assert len(calls) == (not bf16)

@@ -45,8 +45,9 @@ class ProgressHook(PeriodicHook):
         speed = (runner.model.images_seen - self.window_images) / (now - self.window_start)
         left = (runner.max_iters - done) * (now - self.start[0]) / (done - self.start[1])
         left = max(0, min(left, runner.train_loop.deadline - now))
-        shown = '  '.join(f'{name} {value:.3g}' for name, value in values.items()
-                          if value or not name.startswith('skipped_'))
+        shown = '  '.join(
+            f'{name} {value:.3g}' for name, value in values.items()
+            if not name.startswith('grad_norm_') and (value or not name.startswith('skipped_')))
         runner.logger.info(
             f'Iter {done}/{runner.max_iters}  {runner.model.images_seen / 1000:.1f} kimg  '
             f'{speed:.1f} images/s  {timedelta(seconds=round(left))} left  {shown}')

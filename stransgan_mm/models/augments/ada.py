@@ -13,7 +13,8 @@ class ADA(nn.Module):
     """The ``bgc`` pipeline, and the controller of its probability p.
 
     Args:
-        target: p rises while r, the mean sign of the logits of real images, is above it.
+        target: p rises while r is above it. r is the mean sign of the real images' logits, or
+            under a relativistic loss, of their lead over the fakes.
         interval: Iterations between adjustments.
         speed_kimg: Thousands of images that it takes p to move by 1.
         max_p: The ceiling. Beyond 1, p would change nothing but the time to come back.

@@ -7,11 +7,13 @@ from torch import Tensor, nn
 from ...errors import check_choice
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
-from ..layers.equalized import SLOPE, CriticHead, DownBlock, EqualConv, EqualLinear
+from ..layers.equalized import SLOPE, DiscriminatorHead, DownBlock, EqualConv, EqualLinear
 from ..layers.labels import require_label
 from ..layers.linear import Linear
-from ..layers.stage import Downsample, Stage, attention_at, resolutions
+from ..layers.stage import Downsample, Stage, attention_at, resolutions, swin_by_default
 from .stylegan2 import channel_schedule
+
+LEAKY_RELU = dict(type='LeakyReLU', negative_slope=SLOPE)
 
 
 class ConvTokenizer(nn.Sequential):
@@ -39,7 +41,7 @@ class PatchTokenizer(nn.Module):
 
 @MODELS.register_module()
 class STransDiscriminator(nn.Module):
-    """Tokens at a quarter of the image size, Transformer stages, and a critic head.
+    """Tokens at a quarter of the image size, Transformer stages, and a convolutional head.
 
     The defaults are the last step, (e), of Fig. 7(a).
 
@@ -50,7 +52,7 @@ class STransDiscriminator(nn.Module):
         multiplier: Run-time scale of the Transformer's weights, step (c).
         act_cfg: An mmcv activation. The default is LeakyReLU, step (d).
         closing_act: Whether both branches end with the activation, step (d).
-        skip_proj: Whether both shortcuts have a dense layer, step (e).
+        skip_proj: Whether both shortcuts have a linear layer, step (e).
         mbstd_group: Adds a minibatch std, which the paper does not mention.
         num_classes: Adds a class projection to the head.
     """
@@ -73,8 +75,8 @@ class STransDiscriminator(nn.Module):
                  num_classes: int = 0) -> None:
         super().__init__()
         check_choice('tokenizer', tokenizer, ('conv', 'patch'))
-        attention = attention or dict(type='SwinAttention')
-        act_cfg = act_cfg or dict(type='LeakyReLU', negative_slope=SLOPE)
+        attention = swin_by_default(attention)
+        act_cfg = act_cfg or LEAKY_RELU
         sides = resolutions(size, smallest=32)
         dims = channel_schedule(sides, channel_base, max_channels)
 
@@ -99,9 +101,16 @@ class STransDiscriminator(nn.Module):
                     closing_act=closing_act,
                     skip_proj=skip_proj))
             self.stages.add_module(f'from{sides[i]}', Downsample(dims[i], dims[i - 1], multiplier))
-        self.head = CriticHead(dims[0], mbstd_group)
+        self.head = DiscriminatorHead(dims[0], mbstd_group)
         self.out = EqualLinear(dims[0], 1)
         self.class_embedding = nn.Embedding(num_classes, dims[0]) if num_classes else None
+
+    @classmethod
+    def complete_settings(cls, settings: dict, given: dict) -> dict:
+        """For a description: what None stands for."""
+        return settings | dict(
+            attention=swin_by_default(settings.get('attention')),
+            act_cfg=settings.get('act_cfg') or LEAKY_RELU)
 
     def forward(self, images: Tensor, label: Tensor | None = None) -> Tensor:
         """``(B, C, H, W)`` and class indices to ``(B, 1)`` logits."""

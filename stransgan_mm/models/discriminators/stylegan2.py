@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
-from ..layers.equalized import CriticHead, DownBlock, EqualConv, EqualLinear
+from ..layers.equalized import DiscriminatorHead, DownBlock, EqualConv, EqualLinear
 from ..layers.labels import require_label
 from ..layers.stage import resolutions
 
@@ -39,7 +39,7 @@ class _ConvDiscriminator(nn.Module):
 
     def _add_head(self, dim: int, mbstd_group: int | None, num_classes: int,
                   mapping_depth: int) -> None:
-        self.head = CriticHead(dim, mbstd_group)
+        self.head = DiscriminatorHead(dim, mbstd_group)
         self.out = EqualLinear(dim, dim if num_classes else 1)
         self.mapping = LabelMapping(num_classes, dim, mapping_depth) if num_classes else None
 
@@ -56,14 +56,14 @@ class _ConvDiscriminator(nn.Module):
 
 @MODELS.register_module()
 class StyleGAN2Discriminator(_ConvDiscriminator):
-    """Convolutional blocks down to 4x4, then minibatch std and dense layers.
+    """Convolutional blocks down to 4x4, then minibatch std and linear layers.
 
     Args:
         channel_base: The width at resolution r is ``min(channel_base / r, max_channels)``.
         residual: NVIDIA's 'resnet' if true, 'orig' if false.
         mbstd_group: Images that share a minibatch std; None leaves the layer out.
         num_classes: 0 for an unconditional discriminator.
-        mapping_depth: Dense layers after the class embedding.
+        mapping_depth: Linear layers after the class embedding.
     """
 
     def __init__(self,

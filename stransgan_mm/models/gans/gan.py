@@ -14,13 +14,15 @@ from torch import Tensor, nn
 from ...errors import UserError, check_choice
 from ...registry import MODELS
 from ...utils.hardware import has_bf16
-from ..losses import Regularizer, Verdict
+from ..losses import DiscriminatorPass, Regularizer
 from ..networks import build_discriminator, build_generator
 from .accelerate import compile_blocks, use_triton
 from .preprocessor import Batch
 
 Log = dict[str, Tensor]
 Losses = tuple[dict[str, Tensor], Log]  # What each player minimises, and what to log.
+Passes = dict[str, DiscriminatorPass]  # Over 'real' and 'fake' images.
+Regularizers = dict[str, Regularizer]
 
 
 def trained_weights(optimizer: torch.optim.Optimizer) -> list[Tensor]:
@@ -148,31 +150,33 @@ class GAN(BaseModel):
         return log
 
     def generator_loss(self, real: Batch) -> Losses:
-        fake_logits = self._judge(self._generate(real)).logits
-        real_logits = self._judge(real).logits if self.loss.paired else None
+        fake_logits = self._discriminate(self._generate(real)).logits
+        real_logits = self._discriminate(real).logits if self.loss.paired else None
         loss = self.loss.generator(fake_logits, real_logits)
         return dict(generator=loss), dict(loss_g=loss)
 
     def discriminator_loss(self, real: Batch) -> Losses:
-        return self._loss_of_verdicts(self._verdicts(real, ('real', 'fake'), self._every(1)))
+        passes = self._detached_passes(real, ('real', 'fake'), self._every(1))
+        return self._discriminator_loss_of(passes)
 
     def both_losses(self, real: Batch) -> Losses:
-        verdicts = self._verdicts(real, ('real', ), self._every(1))
-        verdicts['fake'] = self._judge(self._generate(real))
-        losses, log = self._loss_of_verdicts(verdicts)
-        loss = self.loss.generator(verdicts['fake'].logits, verdicts['real'].logits)
+        passes = self._detached_passes(real, ('real', ), self._every(1))
+        passes['fake'] = self._discriminate(self._generate(real))
+        losses, log = self._discriminator_loss_of(passes)
+        loss = self.loss.generator(passes['fake'].logits, passes['real'].logits)
         return dict(losses, generator=loss), dict(loss_g=loss, **log)
 
     def lazy_loss(self, interval: int, real: Batch) -> Losses:
         regularizers = self._every(interval)
         sides = sorted({side for each in regularizers.values() for side in each.sides})
-        penalties = self._penalties(self._verdicts(real, sides, regularizers), regularizers)
+        penalties = self._penalties(self._detached_passes(real, sides, regularizers), regularizers)
         return dict(discriminator=interval * torch.stack(list(penalties.values())).sum()), penalties
 
-    def _loss_of_verdicts(self, verdicts: dict[str, Verdict]) -> Losses:
-        loss = self.loss.discriminator(verdicts['fake'].logits, verdicts['real'].logits)
-        penalties = self._penalties(verdicts, self._every(1))
-        r = verdicts['real'].logits.nan_to_num().sign().mean()
+    def _discriminator_loss_of(self, passes: Passes) -> Losses:
+        fake, real = passes['fake'].logits, passes['real'].logits
+        loss = self.loss.discriminator(fake, real)
+        penalties = self._penalties(passes, self._every(1))
+        r = self.loss.real_margin(fake, real).nan_to_num().sign().mean()
         total = sum(penalties.values(), loss)
         return dict(discriminator=total), dict(loss_d=loss, ada_r=r, **penalties)
 
@@ -188,7 +192,8 @@ class GAN(BaseModel):
             for name, value in values.items():
                 log[name] = log.get(name, 0) + value
         for player in players:
-            log[f'skipped_{phase or player[0]}'] = optimizers[player].step()
+            name = phase or player[0]
+            log[f'grad_norm_{name}'], log[f'skipped_{name}'] = optimizers[player].step()
             optimizers[player].zero_grad()
         return log
 
@@ -201,36 +206,39 @@ class GAN(BaseModel):
         with self.autocast():
             return Batch(self.generator(noise, labels), labels)
 
-    def _critic(self, images: Tensor, labels: Tensor | None) -> Tensor:
+    def _logits(self, images: Tensor, labels: Tensor | None) -> Tensor:
         with self.autocast():
             return self.discriminator(images, labels if self.num_classes else None)
 
-    def _judge(self, batch: Batch) -> Verdict:
+    def _discriminate(self, batch: Batch) -> DiscriminatorPass:
         augmented = self.augment(batch.images)
-        return Verdict(*batch, augmented, self._critic(augmented, batch.labels))
+        return DiscriminatorPass(*batch, augmented, self._logits(augmented, batch.labels))
 
-    def _verdicts(self, real: Batch, sides: Sequence[str],
-                  regularizers: dict[str, Regularizer]) -> dict[str, Verdict]:
-        verdicts = {}
+    def _detached_passes(self, real: Batch, sides: Sequence[str],
+                         regularizers: Regularizers) -> Passes:
+        """Passes over 'real' and 'fake' images, from which no gradient reaches the generator."""
+        passes = {}
         for side in sides:
             with torch.no_grad():
                 images, labels = real if side == 'real' else self._generate(real)
             tracked = any(each.needs_image_gradient and side in each.sides
                           for each in regularizers.values())
-            verdicts[side] = self._judge(Batch(images.detach().requires_grad_(tracked), labels))
-        return verdicts
+            images = images.detach().requires_grad_(tracked)
+            passes[side] = self._discriminate(Batch(images, labels))
+        return passes
 
-    def _penalties(self, verdicts: dict[str, Verdict], regularizers: dict[str,
-                                                                          Regularizer]) -> dict:
+    def _penalties(self, passes: Passes, regularizers: Regularizers) -> dict:
         return {
-            f'loss_{name}': sum(each(verdicts[side], self._critic)
+            f'loss_{name}': sum(each(passes[side], self._logits)
                                 for side in each.sides)
             for name, each in regularizers.items()
         }
 
     def accelerate(self) -> None:
-        """Compile, once. It waits for the first step, when the device is known and loading,
-        whose hooks would be compiled in, is over."""
+        """Compile, once, at the first step.
+
+        By then the device is known, and fine-tuning has removed its forward hooks.
+        """
         if self._to_compile is True or (self._to_compile and self.device.type == 'cuda'):
             compile_blocks(self.generator)
         self._to_compile = False
@@ -254,7 +262,7 @@ class GAN(BaseModel):
     def lazy_intervals(self) -> list[int]:
         return sorted({each.interval for each in self.regularizers.values()} - {1})
 
-    def _every(self, interval: int) -> dict[str, Regularizer]:
+    def _every(self, interval: int) -> Regularizers:
         return {name: each for name, each in self.regularizers.items() if each.interval == interval}
 
     def draw_inputs(self,

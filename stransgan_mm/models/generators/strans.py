@@ -16,8 +16,9 @@ from ..layers.equalized import SLOPE
 from ..layers.labels import require_label
 from ..layers.linear import Linear, truncated_normal
 from ..layers.norms import LayerNorm, is_per_token
-from ..layers.stage import Stage, Upsample, at_stage, attention_at, resolutions
+from ..layers.stage import Stage, Upsample, at_stage, attention_at, resolutions, swin_by_default
 
+GLOBAL = dict(type='GlobalAttention')
 # A branch starts at half the trunk's size, and an AdaNorm near to a plain norm.
 BLOCK_GAINS = dict(proj=0.5, fc2=0.5, modulation=0.16)
 
@@ -27,7 +28,7 @@ def _fan_in(layer: Any, gain: float = 1) -> Tensor:
 
 
 class ToRGB(nn.Module):
-    """Fig. 8(a): an MLP, with a dense layer on its shortcut."""
+    """Fig. 8(a): an MLP, with a linear layer on its shortcut."""
 
     def __init__(self, dim: int, hidden_dim: int, channels: int, norm: Callable) -> None:
         super().__init__()
@@ -36,8 +37,8 @@ class ToRGB(nn.Module):
         self.shortcut = Linear(dim, channels)
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
-        norm, dense, activation = self.hidden
-        hidden = activation(dense(norm(x, condition)))
+        norm, linear, activation = self.hidden
+        hidden = activation(linear(norm(x, condition)))
         with full_precision(x):  # bfloat16 has too few digits for 256 grey levels.
             return self.shortcut(x) + self.out(widen(hidden))
 
@@ -58,6 +59,7 @@ class STransGenerator(nn.Module):
             or 'smooth_shuffle', whose low-pass filter removes the shuffle's checkerboard.
         local_from: The first resolution that uses ``attention``.
         attention: Swin by default. Its ``window_size`` is per stage, from ``local_from``.
+            A dictionary of such values gives each kind of attention its own.
         global_attention: The attention below ``local_from``.
         num_classes: 0 for an unconditional generator.
         norm: An AdaNorm. Its condition is the noise, joined with the class embedding
@@ -65,10 +67,10 @@ class STransGenerator(nn.Module):
         placement: Where the AdaNorms stand; 'config-c' is AdaNorm-T.
         init: 'swin' is the paper's. 'unit' starts the trunk at unit variance and free of
             checkerboards, which a narrow generator needs to learn quickly. 'fan_in' also scales
-            the blocks' weights to their width, so that they have a say from the start.
+            the blocks' weights to their width, so that their branches are not tiny at first.
         recompute_from: From this resolution on, where most activations are and few FLOPs,
             the backward pass recomputes them. None keeps them all.
-        mapping_depth: Dense layers between the noise and the condition, as in StyleGAN. With a
+        mapping_depth: Linear layers between the noise and the condition, as in StyleGAN. With a
             ``norm`` this is self-modulation (Chen et al., 2019), and needs no classes.
         adaptive_rgb: Whether toRGB has ``norm`` too, in place of its LayerNorm.
     """
@@ -102,8 +104,8 @@ class STransGenerator(nn.Module):
                             'such as model.generator.norm.type=AdaIN.')
         self.size, self.out_channels = size, out_channels
         self.noise_size, self.num_classes = noise_size, num_classes
-        attention = attention or dict(type='SwinAttention')
-        global_attention = global_attention or dict(type='GlobalAttention')
+        attention = swin_by_default(attention)
+        global_attention = global_attention or GLOBAL
         sides = resolutions(size)
         dims = [at_stage(widths, i) for i in range(len(sides))]
         first_local = sum(side < local_from for side in sides)
@@ -143,6 +145,13 @@ class STransGenerator(nn.Module):
             self._start_at_unit_variance()
         if init == 'fan_in':
             self._start_blocks_by_fan_in()
+
+    @classmethod
+    def complete_settings(cls, settings: dict, given: dict) -> dict:
+        """For a description: what None stands for."""
+        return settings | dict(
+            attention=swin_by_default(settings.get('attention')),
+            global_attention=settings.get('global_attention') or GLOBAL)
 
     @torch.no_grad()
     def _start_at_unit_variance(self) -> None:
@@ -193,6 +202,6 @@ class STransGenerator(nn.Module):
         if self.class_embedding is None:
             return noise
         label = require_label(label)
-        embedded = label @ self.class_embedding.weight if label.is_floating_point(
-        ) else self.class_embedding(label)
+        is_blend = label.is_floating_point()
+        embedded = label @ self.class_embedding.weight if is_blend else self.class_embedding(label)
         return torch.cat([noise, embedded], dim=1)

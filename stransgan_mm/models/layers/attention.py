@@ -9,11 +9,9 @@ from ...registry import MODELS
 from .grouped_attention import GroupedAttention
 
 
-def _window(attention: GroupedAttention, default: int) -> int:
+def _fitted(size: int, side: int) -> int:
     """The window's side. As in Swin, a small map is one window."""
-    size = default if attention.window_size is None else attention.window_size
     check_count('window_size', size)
-    side = attention.side
     if side % min(size, side):
         raise UserError(f'A window_size of {size} does not fit the {side}x{side} token '
                         f'map: it must divide {side}.')
@@ -24,6 +22,11 @@ def _window(attention: GroupedAttention, default: int) -> int:
 class GlobalAttention(GroupedAttention):
     """Every token sees every other. It has no use for a ``window_size``."""
 
+    @classmethod
+    def complete_settings(cls, settings: dict, given: dict) -> dict:
+        settings = super().complete_settings(settings, given)
+        return {name: value for name, value in settings.items() if name != 'window_size'}
+
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
         return [grid.view(1, -1)]
 
@@ -31,19 +34,20 @@ class GlobalAttention(GroupedAttention):
 @MODELS.register_module()
 class GridAttention(GroupedAttention):
     """TransGAN's fixed windows, 16 wide by default, with no link between them."""
-    default_rel_pos = True
+    default_window, default_rel_pos = 16, True
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
-        return [windows(grid, _window(self, 16))]
+        self.window = _fitted(self.window_size, self.side)
+        return [windows(grid, self.window)]
 
 
 @MODELS.register_module()
 class SwinAttention(GroupedAttention):
     """Windows, 4 wide by default, that every second block shifts by half their side."""
-    default_rel_pos = True
+    default_window, default_rel_pos = 4, True
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
-        self.window = _window(self, 4)
+        self.window = _fitted(self.window_size, self.side)
         self.shift = self.window // 2 if self.shifted and self.window < self.side else 0
         return [windows(grid.roll((-self.shift, -self.shift), (0, 1)), self.window)]
 
@@ -59,10 +63,11 @@ class SwinAttention(GroupedAttention):
 class MultiAxisAttention(GroupedAttention):
     """HiT's attention: half the heads look within a window, half across windows.
 
-    All heads share one key and one value. The default window is the square root of
-    the map's side, rounded up to a power of two, which balances the two halves. A single
-    head is split in two, so that each half has one.
+    All heads share one key and one value. The default window, 'balanced', is the square root
+    of the map's side, rounded up to a power of two, which gives both halves groups of a like
+    size. A single head is split in two, so that each half has one.
     """
+    default_window = 'balanced'
 
     def __init__(self, dim: int, num_heads: int, side: int, **options: Any) -> None:
         super().__init__(dim, 2 if num_heads == 1 else num_heads, side, **options)
@@ -70,7 +75,10 @@ class MultiAxisAttention(GroupedAttention):
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
         if self.num_heads % 2 or self.rel_pos:
             raise UserError('MultiAxisAttention needs an even num_heads, and has no rel_pos.')
-        within = windows(grid, _window(self, 2**(self.side.bit_length() // 2)))
+        balanced = 2**(self.side.bit_length() // 2)
+        size = balanced if self.window_size == 'balanced' else self.window_size
+        self.window = _fitted(size, self.side)
+        within = windows(grid, self.window)
         return [within, within.T]
 
     def qkv_width(self) -> int:

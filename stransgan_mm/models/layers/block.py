@@ -38,7 +38,7 @@ class TransformerBlock(nn.Module):
         placement: 'config-a' is the standard block. 'config-b' moves the second norm
             into the trunk. 'config-c' also has a norm after global attention.
         closing_act: Whether both branches end with the activation.
-        skip_proj: Whether both shortcuts have a dense layer.
+        skip_proj: Whether both shortcuts have a linear layer.
         recompute: Whether the backward pass runs the branches again, to save memory.
     """
 

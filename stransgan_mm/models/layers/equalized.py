@@ -105,7 +105,7 @@ class MinibatchStd(nn.Module):
         return torch.cat([x, std.expand(-1, 1, *x.shape[2:])], dim=1)
 
 
-class CriticHead(nn.Sequential):
+class DiscriminatorHead(nn.Sequential):
     """From a ``(B, C, 4, 4)`` map to ``(B, C)`` features."""
 
     def __init__(self, dim: int, mbstd_group: int | None) -> None:

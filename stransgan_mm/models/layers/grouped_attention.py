@@ -6,12 +6,27 @@ from torch import Tensor, nn
 
 from ...errors import UserError
 from ...ops.attention import attention_weights, fused_attention, plain_attention
-from ...ops.linear import linear_map
+from ...ops.linear_map import linear_map
 from ...ops.windows import relative_index
+from ...registry import MODELS
 from .linear import Linear, truncated_normal
 
 # Tokens in one group, when the attention matrix is stored and when it is not.
 MAX_STORED_TOKENS, MAX_FUSED_TOKENS = 64**2, 128**2
+
+
+def window_of(attention: dict) -> Any:
+    """The ``window_size`` in an attention's config, or None for its kind's default.
+
+    A dictionary gives it by kind, so that windows tuned for one kind do not pass to another.
+    """
+    window = attention.get('window_size')
+    if not isinstance(window, dict):
+        return window
+    if strays := [kind for kind in window if kind not in MODELS.module_dict]:
+        raise UserError(f'window_size is given for each kind of attention, and {strays[0]!r} is '
+                        'none. Set it whole, as in window_size=[8,8,4].')
+    return window.get(getattr(attention['type'], '__name__', attention['type']))
 
 
 class Grouping(nn.Module):
@@ -53,12 +68,13 @@ class GroupedAttention(nn.Module):
     Args:
         side: Height and width of the token map.
         shifted: Whether this is an odd block of its stage.
-        multiplier: Run-time scale of the dense layers.
+        multiplier: Run-time scale of the linear layers.
         fused: Whether to use the fused kernel, which has no second derivatives.
         window_size: For the kinds that have windows; each has its own default.
         rel_pos: Whether to add Swin's relative position bias; each kind has its own
             default. The groups must then all have one shape.
     """
+    default_window: int | str | None = None
     default_rel_pos = False
     triton = False
     bias_index: Tensor
@@ -71,13 +87,14 @@ class GroupedAttention(nn.Module):
                  shifted: bool = False,
                  multiplier: float = 1.0,
                  fused: bool = True,
-                 window_size: int | None = None,
+                 window_size: int | str | None = None,
                  rel_pos: bool | None = None) -> None:
         super().__init__()
         if num_heads < 1 or dim % num_heads:
             raise UserError(f'A width of {dim} cannot be split into {num_heads} heads.')
         self.dim, self.num_heads, self.side = dim, num_heads, side
-        self.shifted, self.fused, self.window_size = shifted, fused, window_size
+        self.shifted, self.fused = shifted, fused
+        self.window_size: Any = self.default_window if window_size is None else window_size
         self.rel_pos = self.default_rel_pos if rel_pos is None else rel_pos
 
         groups = self.group_tokens(torch.arange(side * side).view(side, side))
@@ -90,6 +107,18 @@ class GroupedAttention(nn.Module):
             self.bias_table = truncated_normal(int(index.max()) + 1, num_heads)
         self.qkv = Linear(dim, self.qkv_width(), multiplier)
         self.proj = Linear(dim, dim, multiplier)
+
+    @classmethod
+    def complete_settings(cls, settings: dict, given: dict) -> dict:
+        """For a description: this kind's own defaults, and nothing that the network supplies."""
+        supplied = {'shifted', 'multiplier', 'fused'} - set(given)
+        settings = {name: value for name, value in settings.items() if name not in supplied}
+        if 'window_size' in settings:
+            window = window_of(settings)
+            settings['window_size'] = cls.default_window if window is None else window
+        if settings.get('rel_pos', False) is None:
+            settings['rel_pos'] = cls.default_rel_pos
+        return settings
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
         """Arrange a ``(side, side)`` grid of token indices as ``(groups, tokens)``.
@@ -139,10 +168,9 @@ class GroupedAttention(nn.Module):
 
     def _fits_triton(self) -> bool:
         """The kernel holds a whole group and a whole head in registers."""
-        standard = len(
-            self.groupings) == 1 and type(self).split_heads is GroupedAttention.split_heads
-        return standard and self.groupings[0].index.shape[
-            1] <= 64 and self.dim <= 128 * self.num_heads
+        has_plain_heads = type(self).split_heads is GroupedAttention.split_heads
+        tokens, head_width = self.groupings[0].index.shape[1], self.dim // self.num_heads
+        return len(self.groupings) == 1 and has_plain_heads and tokens <= 64 and head_width <= 128
 
     def weights(self, x: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each table of groups with its ``(B, groups, heads, tokens, tokens)`` weights."""

@@ -1,9 +1,9 @@
-"""The dense layers of Transformer blocks."""
+"""The linear layers of Transformer blocks."""
 import torch
 from mmcv.cnn import build_activation_layer
 from torch import Tensor, nn
 
-from ...ops.dense import dense
+from ...ops.linear import linear
 
 INIT_STD = 0.02
 
@@ -15,7 +15,7 @@ def truncated_normal(*shape: int, multiplier: float = 1.0) -> nn.Parameter:
 
 
 class Linear(nn.Module):
-    """A dense layer whose parameters are scaled at run time, Eq. (2).
+    """A linear layer whose parameters are scaled at run time, Eq. (2).
 
     Under Adam, the multiplier scales this layer's learning rate and nothing else.
     """
@@ -28,12 +28,12 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.multiplier == 1:
-            return dense(x, self.weight, self.bias)
-        return dense(x, self.weight * self.multiplier, self.bias * self.multiplier)
+            return linear(x, self.weight, self.bias)
+        return linear(x, self.weight * self.multiplier, self.bias * self.multiplier)
 
 
 class MLP(nn.Module):
-    """Two dense layers around an activation, which is GELU unless configured."""
+    """Two linear layers around an activation, which is GELU unless configured."""
 
     def __init__(self,
                  dim: int,

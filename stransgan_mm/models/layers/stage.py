@@ -7,6 +7,7 @@ from ...errors import UserError, check_choice, check_count
 from ...ops.resample import bilinear, pixel_shuffle, smooth
 from ...registry import MODELS
 from .block import TransformerBlock
+from .grouped_attention import window_of
 from .linear import Linear
 
 
@@ -27,11 +28,15 @@ def at_stage(setting: Any, stage: int) -> Any:
     return setting[min(stage, len(setting) - 1)]
 
 
+def swin_by_default(attention: dict | None) -> dict:
+    return {'type': 'SwinAttention', **(attention or {})}
+
+
 def attention_at(attention: dict, stage: int) -> dict:
     """The config of one stage's attention, whose ``window_size`` may be a list."""
     if 'window_size' not in attention:
         return attention
-    return {**attention, 'window_size': at_stage(attention['window_size'], stage)}
+    return {**attention, 'window_size': at_stage(window_of(attention), stage)}
 
 
 class Stage(nn.ModuleList):
@@ -70,7 +75,7 @@ def _projection(in_dim: int, out_dim: int, multiplier: float = 1.0) -> nn.Module
 
 
 class Upsample(nn.Module):
-    """Doubles a token map. A dense layer is added only where the widths need one."""
+    """Doubles a token map. A linear layer is added only where the widths need one."""
 
     def __init__(self, in_dim: int, out_dim: int, kind: str) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
 from .adversarial import AdversarialLoss, HingeLoss, NonSaturatingLoss, RelativisticLoss
-from .regularizers import BCR, R1, R2, Regularizer, Verdict
+from .regularizers import BCR, R1, R2, DiscriminatorPass, Regularizer
 
 __all__ = [
-    'BCR', 'R1', 'R2', 'AdversarialLoss', 'HingeLoss', 'NonSaturatingLoss', 'Regularizer',
-    'RelativisticLoss', 'Verdict'
+    'BCR', 'R1', 'R2', 'AdversarialLoss', 'DiscriminatorPass', 'HingeLoss', 'NonSaturatingLoss',
+    'Regularizer', 'RelativisticLoss'
 ]

@@ -16,6 +16,13 @@ class AdversarialLoss(nn.Module):
     def discriminator(self, fake: Tensor, real: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def real_margin(self, fake: Tensor, real: Tensor) -> Tensor:
+        """Positive where the discriminator is right about a real image. ADA steers by its sign.
+
+        A paired loss sees only differences of logits, so a logit's own sign means nothing there.
+        """
+        return real - fake if self.paired else real
+
 
 @MODELS.register_module()
 class NonSaturatingLoss(AdversarialLoss):

@@ -10,10 +10,10 @@ from ...errors import check_count
 from ...ops.resample import random_flip, random_shift
 from ...registry import MODELS
 
-Critic = Callable[[Tensor, Tensor | None], Tensor]
+Discriminator = Callable[[Tensor, Tensor | None], Tensor]
 
 
-class Verdict(NamedTuple):
+class DiscriminatorPass(NamedTuple):
     """One pass of a batch through the augmentation and the discriminator."""
     images: Tensor
     labels: Tensor | None
@@ -22,7 +22,7 @@ class Verdict(NamedTuple):
 
 
 class Regularizer(nn.Module):
-    """A penalty that is applied to the verdict on each of its ``sides``, and summed.
+    """A penalty on the pass over real images, over fakes or over both (``sides``), summed.
 
     Args:
         interval: 1 adds the penalty to the discriminator's loss. A larger value makes
@@ -36,7 +36,7 @@ class Regularizer(nn.Module):
         check_count("A regulariser's interval", interval)
         self.interval = interval
 
-    def forward(self, verdict: Verdict, critic: Critic) -> Tensor:
+    def forward(self, d_pass: DiscriminatorPass, discriminator: Discriminator) -> Tensor:
         raise NotImplementedError
 
 
@@ -50,8 +50,8 @@ class R1(Regularizer):
         super().__init__(interval)
         self.gamma = gamma
 
-    def forward(self, verdict: Verdict, critic: Critic) -> Tensor:
-        gradient, = torch.autograd.grad(verdict.logits.sum(), verdict.images, create_graph=True)
+    def forward(self, d_pass: DiscriminatorPass, discriminator: Discriminator) -> Tensor:
+        gradient, = torch.autograd.grad(d_pass.logits.sum(), d_pass.images, create_graph=True)
         return self.gamma / 2 * gradient.square().sum((1, 2, 3)).mean()
 
 
@@ -69,7 +69,7 @@ class BCR(Regularizer):
         super().__init__(interval)
         self.weight = weight
 
-    def forward(self, verdict: Verdict, critic: Critic) -> Tensor:
-        images = verdict.augmented.detach()
+    def forward(self, d_pass: DiscriminatorPass, discriminator: Discriminator) -> Tensor:
+        images = d_pass.augmented.detach()
         moved = random_shift(random_flip(images), images.shape[-1] // 8, 'reflect')
-        return self.weight * F.mse_loss(critic(moved, verdict.labels), verdict.logits)
+        return self.weight * F.mse_loss(discriminator(moved, d_pass.labels), d_pass.logits)

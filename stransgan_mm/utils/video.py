@@ -1,4 +1,4 @@
-"""Films that ordinary players and browsers open."""
+"""Videos that ordinary players and browsers open."""
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ from .images import to_picture
 SMALLEST = 256  # Smaller frames are enlarged: players blur them, and some refuse them.
 
 
-def write_film(frames: Iterable[Tensor], path: Path, fps: int) -> None:
+def write_video(frames: Iterable[Tensor], path: Path, fps: int) -> None:
     """Write ``(C, H, W)`` bytes as H.264 in an .mp4, or as a .gif."""
     with_suffix(path, '.mp4', '.gif')
     check_count('The frame rate', fps)
