@@ -1,5 +1,5 @@
 _base_ = ['./custom_narrow_adam.py']
 
 # The same with the paper's generator, but for the start that a narrow one needs.
-from_scratch = None
+preset = 'paper'
 model = dict(generator=dict(upsamplers='bilinear', init='unit'))

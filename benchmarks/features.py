@@ -39,7 +39,7 @@ def forward_and_backward(config: str, part: str) -> float:
 
 def runner_share(folder: str) -> float:
     """The part of the quickstart's loop that is not the step, scoring aside."""
-    runner = GANRunner.from_cfg(
+    runner: Any = GANRunner.from_cfg(
         load_config(
             'quickstart',
             options={

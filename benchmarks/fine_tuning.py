@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stransgan_mm.apis import load_config, train
 from stransgan_mm.datasets import ImageDataset
+from stransgan_mm.storage.history import read_history
 from stransgan_mm.utils.images import to_picture
 
 
@@ -26,8 +27,8 @@ def score(data: Path, work_dir: Path, iterations: int, seed: int, load_from: Pat
         'load_from': load_from and str(load_from),
         'log_level': 'ERROR'
     }
-    return train(load_config('quickstart', data,
-                             options=options)).val_loop.report.scores['fd_pixels']
+    train(load_config('quickstart', data, options=options))
+    return read_history(work_dir)[-1]['val/fd_pixels']
 
 
 def main() -> None:

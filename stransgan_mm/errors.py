@@ -2,20 +2,32 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+FEW = 12  # So many names fit in a message.
+
 
 class UserError(ValueError):
     """A bad setting, file or run; the message names the cause and the remedy."""
 
 
+class ChangedRunError(UserError):
+    """A run cannot go on with a ``change`` of its settings or its data."""
+
+    def __init__(self, change: str, remedy: str) -> None:
+        super().__init__(f'{change}. {remedy}')
+        self.change = change
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the ``known`` names, or lists them."""
+    """Offer the nearest of the ``known`` names, and list them if they are few or none is near."""
     names = sorted(known)
+    listed = f'Choose from: {abridge(names)}.'
     if nearest := get_close_matches(name, names, n=1, cutoff=0.5):
-        return f'Did you mean {nearest[0]!r}?'
-    return f'Choose from: {abridge(names)}.'
+        guess = f'Did you mean {nearest[0]!r}?'
+        return f'{guess} {listed}' if 1 < len(names) <= FEW else guess
+    return listed
 
 
-def abridge(items: Iterable[object], limit: int = 12) -> str:
+def abridge(items: Iterable[object], limit: int = FEW) -> str:
     """Join the first ``limit`` items, and count the rest."""
     names = [str(item) for item in items]
     rest = f' and {len(names) - limit} more' if len(names) > limit else ''

@@ -36,4 +36,36 @@ OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'stransgan_mm.engine')
 OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, 'stransgan_mm.engine')
 PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, 'mmengine.optim')
 VISUALIZERS = _child(root.VISUALIZERS, 'mmengine.visualization')
-VISBACKENDS = _child(root.VISBACKENDS, 'mmengine.visualization')
+VISBACKENDS = _child(root.VISBACKENDS, 'mmengine.visualization', 'stransgan_mm.engine')
+LOG_PROCESSORS = _child(root.LOG_PROCESSORS, 'mmengine.runner')
+
+# The registry of the components that a config names at and below a key.
+BY_KEY = dict(
+    model=MODELS,
+    dataset=DATASETS,
+    preparation=DATASETS,
+    pipeline=TRANSFORMS,
+    sampler=DATA_SAMPLERS,
+    train_cfg=LOOPS,
+    val_cfg=LOOPS,
+    test_cfg=LOOPS,
+    val_evaluator=EVALUATOR,
+    test_evaluator=EVALUATOR,
+    metrics=METRICS,
+    extractor=EXTRACTORS,
+    optim_wrapper=OPTIM_WRAPPERS,
+    constructor=OPTIM_WRAPPER_CONSTRUCTORS,
+    optimizer=OPTIMIZERS,
+    param_scheduler=PARAM_SCHEDULERS,
+    default_hooks=HOOKS,
+    custom_hooks=HOOKS,
+    visualizer=VISUALIZERS,
+    vis_backends=VISBACKENDS,
+    log_processor=LOG_PROCESSORS,
+    runner_type=RUNNERS)
+
+
+def registered(registry: Registry) -> dict[str, type]:
+    """The components that a plain name finds in ``registry``, with no import of its own."""
+    registry.import_from_location()
+    return {**(registry.parent.module_dict if registry.parent else {}), **registry.module_dict}

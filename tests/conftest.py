@@ -8,6 +8,10 @@ from hypothesis import HealthCheck, settings
 # Two workers share the machine, and so do the processes that they start.
 os.environ['OMP_NUM_THREADS'] = '1'
 torch.set_num_threads(1)
+# The dashboards are tested offline, and report to nobody.
+os.environ.update(
+    WANDB_MODE='offline', WANDB_ERROR_REPORTING='false', MLFLOW_DISABLE_TELEMETRY='true')
+os.environ.pop('MLFLOW_TRACKING_URI', None)
 
 settings.register_profile(
     'seeded',
@@ -37,6 +41,13 @@ def trained(tmp_path_factory, private_cache):
     work_dir = tmp_path_factory.mktemp('trained')
     train_tiny(work_dir, {'train_cfg.max_iters': 6})
     return work_dir
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty current directory."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture

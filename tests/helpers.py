@@ -26,6 +26,7 @@ QUICK = {
     'optim_wrapper.generator.optimizer.type': 'SOAP',
     'optim_wrapper.discriminator.optimizer.type': 'SOAP',
 }
+PROTOCOL = dict(extractors={}, num_samples=9, num_real=9, seed=0, reference=dict(fingerprint='a'))
 
 
 def train_tiny(work_dir, options=None, data=None, **kwargs):
@@ -39,6 +40,23 @@ def train_tiny(work_dir, options=None, data=None, **kwargs):
 def cli(*args):
     """Run a verb in this process."""
     main([str(arg) for arg in args])
+
+
+def train_cli(*args, options=()):
+    """`train` with these arguments, and then these --cfg-options."""
+    cli('train', *args, *(['--cfg-options', *options] if options else []))
+
+
+def log_of(folder):
+    return ''.join(path.read_text() for path in sorted(Path(folder).glob('*/*.log')))
+
+
+def checkpoints(folder):
+    return sorted(path.name for path in Path(folder).glob('*.pth'))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob('*') if path.is_file()}
 
 
 def start(tool, *args, env=None, cwd=None):

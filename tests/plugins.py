@@ -5,8 +5,11 @@ from pathlib import Path
 
 import torch
 from mmengine.hooks import Hook
+from mmengine.logging import MessageHub
+from mmengine.visualization import LocalVisBackend
 
-from stransgan_mm.registry import HOOKS
+from stransgan_mm.evaluation import Metric
+from stransgan_mm.registry import HOOKS, METRICS, VISBACKENDS
 
 
 @HOOKS.register_module()
@@ -54,3 +57,55 @@ class Fault(Hook):
                 generator.to_rgb.out.bias.data.fill_(5)
         else:
             os.kill(os.getpid(), signal.Signals[self.what])
+
+
+@METRICS.register_module()
+class Scripted(Metric):
+    """A metric of a user's, which gives these scores in turn and says nothing of its direction."""
+
+    def __init__(self, scores):
+        self.scores = iter(scores)
+
+    def names(self, extractor):
+        return ['mine']
+
+    def compute(self, fake, real):
+        return [next(self.scores)]
+
+
+@METRICS.register_module()
+class ScriptedQuality(Scripted):
+    higher_is_better = True
+
+
+@VISBACKENDS.register_module()
+class BrokenBackend(LocalVisBackend):
+
+    def fail(self, *args, **kwargs):
+        raise ConnectionError('the dashboard is down')
+
+    add_config = add_image = add_scalars = close = fail
+
+
+@HOOKS.register_module()
+class HubReader(Hook):
+    """Reads the message hub as the hooks of other OpenMMLab projects do."""
+
+    def before_train(self, runner):
+        self.seen = []
+
+    def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
+        scalars = MessageHub.get_current_instance().log_scalars
+        self.seen.append(({name: each.current() for name, each in scalars.items()}, outputs))
+
+
+@HOOKS.register_module()
+class FailsAfter(Hook):
+    priority = 'HIGH'
+
+    def __init__(self, done):
+        self.done = done
+
+    def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
+        if batch_idx + 1 == self.done:
+            raise KeyError('a slip in a hook')

@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from helpers import randomize
+from helpers import PROTOCOL, randomize
 
 from stransgan_mm.analysis.attention import attention_distances, strongest_keys
 from stransgan_mm.analysis.complexity import complexity
@@ -61,7 +61,13 @@ def test_flops_equal_a_count_by_hand():
 
 
 def test_curves_take_any_run_name(tmp_path):
-    rows = [{'iter': i, 'kimg': i / 2, 'train/ada_p': i / 10, 'val/fid': 50 / i} for i in (1, 2)]
+    rows = [{
+        'iter': i,
+        'kimg': i / 2,
+        'train/ada_p': i / 10,
+        'val/fid': 50 / i,
+        'protocol': PROTOCOL
+    } for i in (1, 2)]
     points = plot_curves({r'$\broken{$': rows, 'other': rows[:1]}, tmp_path / 'a.png')
     assert points['other'] == {'train/ada_p': [(0.5, 0.1)], 'val/fid': [(0.5, 50)]}
     assert (tmp_path / 'a.png').stat().st_size > 1000

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from helpers import QUICK, ROOT, TINY, count, randomize, train_tiny
 
 from stransgan_mm.apis import load_config, load_generator, sample
 from stransgan_mm.benchmark import contenders, textbook
+from stransgan_mm.benchmark import run as bench
 from stransgan_mm.benchmark.gauges import memory
 from stransgan_mm.engine import GANOptimWrapperConstructor
 from stransgan_mm.models import ADA, STransGenerator
@@ -154,14 +156,27 @@ def test_the_baseline_does_the_same_work(device):
         assert count(MODELS.build(cfg[name])) == count(baseline)
 
 
-def test_the_benchmark_reports_ratios_within_rounds(tmp_path):
+def test_the_benchmark_forms_its_ratios_within_rounds(monkeypatch):
+    """The machine slows tenfold and recovers. Ratios of the medians would be 6 and 3."""
+    monkeypatch.setattr(bench, 'matrix_peak', lambda *_: 1.0)
+    times = dict(ours=[1, 10, 2], as_run=[12, 20, 8], like=[6, 10, 3])
+    lanes = {
+        name: SimpleNamespace(peak_bytes=lambda _: 0, seconds=lambda *_, left=each: left.pop(0))
+        for name, each in times.items()
+    }
+    found = bench._race(lanes, contenders.SAMPLING, torch.device('cpu'), False, 0, rounds=3)
+    assert found['speedup'] == dict(
+        as_run=dict(median=4, low=2, high=12), like=dict(median=1.5, low=1, high=6))
+    assert found['seconds'] == dict(ours=2, as_run=12, like=6)
+
+
+def test_the_benchmark_prints_what_it_saves(tmp_path):
     out = tmp_path / 'speed.json'
-    options = ['--sizes', '8', '--batch', '1', '--seconds', '0.001', '--rounds', '1', '--out']
+    options = ['--sizes', '8', '--batch', '1', '--seconds', '0.001', '--rounds', '2', '--out']
     printed = subprocess.check_output([sys.executable, ROOT / 'tools/benchmark.py', *options, out],
                                       text=True)
     tasks = json.loads(out.read_text())['sizes']['8']['tasks']
     assert tuple(tasks) == contenders.TASKS
     for found in tasks.values():
-        for rival in 'as_run', 'like':
-            ratio = found['seconds'][rival] / found['seconds']['ours']
-            assert f'{ratio:.2f}x ({ratio:.2f} to {ratio:.2f})' in printed
+        for ratio in found['speedup'].values():
+            assert '{median:.2f}x ({low:.2f} to {high:.2f})'.format(**ratio) in printed

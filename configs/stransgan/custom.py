@@ -6,34 +6,21 @@ _base_ = [
 
 # For your own images: tools/train.py configs/stransgan/custom.py --data photos --size 128
 #
-# What is left out here follows from the data, and is printed: channels, classes, widths,
-# the conditional norm, R1's gamma, the EMA's half-life and the batch of one device.
-# Set any of them, and yours is used.
-#
-# It departs from the paper in SOAP and in `from_scratch`. Together they were tried for minutes:
-# on narrow networks at 32x32 and 64x64, and at full width at 32x32 (docs/results.md).
-# Nothing larger or longer was tried. ./custom_paper.py is the same with the paper's recipe.
+# What is left out here comes from the networks in `load_from`, or else from the preset and the
+# data, and is printed. Set any of it, and yours is used. The preset and SOAP depart from the
+# paper, for the reasons in docs/results.md; ./custom_paper.py does not.
+preset = 'self-modulated'
 train_dataloader = dict(num_workers=2, dataset=dict(type='ImageDataset', path=None, size=128))
 model = dict(
     type='GAN',
-    generator=dict(type='STransGenerator', attention=dict(type='SwinAttention')),
-    discriminator=dict(type='StyleGAN2Discriminator', mbstd_group=4),
+    generator=dict(type='STransGenerator'),
+    discriminator=dict(),
     loss=dict(type='NonSaturatingLoss'),
     regularizers=dict(r1=dict(type='R1', interval=16)),
     augment=dict(type='ADA'),
     ema=dict(rampup=0.05),
     # Set it where a mirror image is as good as the original, as with faces but not text.
     data_preprocessor=dict(mirror=False))
-# For what `model` leaves out. A resumed or fine-tuned run takes these from its checkpoint.
-from_scratch = dict(
-    generator=dict(
-        type='STransGenerator',
-        mapping_depth=2,
-        norm=dict(type='AdaIN'),
-        placement='config-a',
-        adaptive_rgb=True,
-        upsamplers='smooth_shuffle',
-        init='fan_in'))
 optim_wrapper = dict(
     generator=dict(optimizer=dict(type='SOAP', lr=0.0003, max_side=512, interval=50)),
     discriminator=dict(optimizer=dict(type='SOAP', lr=0.004, max_side=512, interval=50)))

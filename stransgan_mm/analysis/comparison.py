@@ -1,18 +1,21 @@
 """The table, plot and pictures that compare the runs of a sweep."""
 import re
 import statistics
+from itertools import product
 from pathlib import Path
 
 import torch
 from matplotlib.axes import Axes
 from torch import Tensor, nn
 
+from ..evaluation.protocol import distinct_names, protocol_id
 from ..utils.files import atomic_write, write_json
 from ..utils.images import tile, to_picture
 from .norm_ratio import norm_ratios
 from .plotting import log_scale, panels
 
 Results = dict[str, list[dict]]  # For each variant, a result for each seed.
+FILES = NUMBERS, TABLE, PLOT, PICTURES = 'results.json', 'results.md', 'scores.png', 'samples.png'
 
 
 def training_minutes(history: list[dict]) -> float:
@@ -35,7 +38,8 @@ def score_curve(history: list[dict]) -> list[dict]:
                     iterations=row['iter'],
                     kimg=row['kimg'],
                     minutes=training_minutes(history[:count]),
-                    scores=scores))
+                    scores=scores,
+                    protocol=row['protocol']))
     return curve
 
 
@@ -43,6 +47,32 @@ def mean_norm_ratio(discriminator: nn.Module, images: Tensor) -> float:
     """The geometric mean over the blocks. A label reaches none of them, so any will do."""
     batches = ((part, part.new_zeros(len(part), dtype=torch.long)) for part in images.split(8))
     return statistics.geometric_mean(row['ratio'] for row in norm_ratios(discriminator, batches))
+
+
+def comparable(results: Results) -> Results:
+    """Rows whose seeds were trained equally long, and scores that are named by their protocol."""
+    points = [point for runs in results.values() for run in runs for point in run['curve']]
+    names = distinct_names(
+        (score, point['protocol']) for point in points for score in point['scores'])
+
+    def renamed(point: dict) -> dict:
+        scores = point['scores'].items()
+        return point | dict(scores={
+            names[protocol_id(score, point['protocol'])]: x
+            for score, x in scores
+        })
+
+    rows: Results = {}
+    for name, runs in results.items():
+        lengths = [_length(run['length']) for run in runs]
+        for run, length in zip(runs, lengths, strict=True):
+            row = name if len(set(lengths)) == 1 else f'{name} ({length})'
+            rows.setdefault(row, []).append(run | dict(curve=list(map(renamed, run['curve']))))
+    return rows
+
+
+def _length(length: dict) -> str:
+    return ', '.join(f'{name}={value}' for name, value in length.items() if value is not None)
 
 
 def _cells(result: dict) -> dict[str, float]:
@@ -59,14 +89,18 @@ def _spread(values: list[float]) -> str:
     return mean if low == high else f'{mean} ({low} to {high})'
 
 
+def _as_text(name: str) -> str:
+    return re.sub(r'([|<>\[\]*`&\\])', r'\\\1', name)
+
+
 def table(results: Results) -> str:
     """Markdown: the last score of each run, as the mean over seeds and their range."""
     cells = {name: list(map(_cells, runs)) for name, runs in results.items()}
     columns = list(dict.fromkeys(key for runs in cells.values() for run in runs for key in run))
-    rows = [['Config', 'Seeds', *columns], ['---'] * (2 + len(columns))]
+    rows = [['Config', 'Seeds', *map(_as_text, columns)], ['---'] * (2 + len(columns))]
     for name, runs in cells.items():
         spreads = (_spread([run[key] for run in runs if key in run]) for key in columns)
-        rows.append([re.sub(r'([|<>\[\]*`&\\])', r'\\\1', name), str(len(runs)), *spreads])
+        rows.append([_as_text(name), str(len(runs)), *spreads])
     return ''.join(f'| {" | ".join(row)} |\n' for row in rows)
 
 
@@ -86,14 +120,16 @@ def _plot_score(axes: Axes, results: Results, score: str, against: str) -> None:
 
 def write_comparison(results: Results, pictures: dict[str, Tensor], folder: Path) -> str:
     """Write it all, and return the table. The plot has the first score, and a line a seed."""
-    write_json(folder / 'results.json', results)
-    with atomic_write(folder / 'results.md') as file:
+    write_json(folder / NUMBERS, results)
+    results = comparable(results)
+    with atomic_write(folder / TABLE) as file:
         file.write(table(results).encode())
-    score = next(iter(next(filter(None, results.values()))[0]['curve'][-1]['scores']))
-    with panels(2, folder / 'scores.png') as pair:
-        for axes, against in zip(pair, ('kimg', 'minutes'), strict=True):
+    last_points = (run['curve'][-1] for runs in results.values() for run in runs)
+    scores = dict.fromkeys(next(iter(point['scores'])) for point in last_points)
+    with panels(2 * len(scores), folder / PLOT, columns=2) as grid:
+        for axes, (score, against) in zip(grid, product(scores, ('kimg', 'minutes')), strict=True):
             _plot_score(axes, results, score, against)
-    with panels(len(pictures), folder / 'samples.png', size=(9, 0.9), columns=1) as strips:
+    with panels(len(pictures), folder / PICTURES, size=(9, 0.9), columns=1) as strips:
         for axes, (name, images) in zip(strips, pictures.items(), strict=True):
             axes.imshow(to_picture(tile(images, len(images))).convert('RGB'))
             axes.set_title(name, loc='left', fontsize='medium')

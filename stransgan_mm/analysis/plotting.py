@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..utils.files import atomic_write
+from ..utils.images import SIGNATURE
 
 STYLE = {
     'text.parse_math': False,
@@ -41,7 +42,7 @@ def panels(count: int,
             figure.subplots_adjust(left, bottom, right, top, wspace=0.25, hspace=0.39)
         yield [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
         with atomic_write(path) as file:
-            figure.savefig(file, format='png', dpi=100)
+            figure.savefig(file, format='png', dpi=100, metadata=SIGNATURE)
 
 
 def log_scale(axes: Axes) -> None:

@@ -1,6 +1,7 @@
 """The Python interface. The command-line tools are thin wrappers around it."""
 from ..config import load_config
 from ..storage.latents import Latents, load_latents, save_latents
+from ..storage.trained_generator import TrainedGenerator
 from ..utils.images import save_grid
 from .evaluate import compare, evaluate
 from .export import export
@@ -15,7 +16,8 @@ from .train import train
 save_film = save_video
 
 __all__ = [
-    'Latents', 'compare', 'evaluate', 'export', 'interpolate', 'latents_for', 'load_config',
-    'load_generator', 'load_latents', 'load_training_data', 'nearest', 'prepare_data', 'project',
-    'sample', 'sample_latents', 'save_film', 'save_grid', 'save_latents', 'save_video', 'train'
+    'Latents', 'TrainedGenerator', 'compare', 'evaluate', 'export', 'interpolate', 'latents_for',
+    'load_config', 'load_generator', 'load_latents', 'load_training_data', 'nearest',
+    'prepare_data', 'project', 'sample', 'sample_latents', 'save_film', 'save_grid', 'save_latents',
+    'save_video', 'train'
 ]

@@ -1,68 +1,44 @@
 """Scores of a checkpoint, or of one set of images against another."""
-import copy
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from mmengine.config import Config
+from mmengine.dist import is_main_process
 
-from ..config import check_config
-from ..datasets import ImageDataset, build_dataset
+from ..datasets import ImageDataset
 from ..engine import GANRunner
 from ..engine.eval_loops import images_of
-from ..engine.runner import TRAINING
 from ..errors import UserError
 from ..evaluation import GANEvaluator, Report
-from ..models import GAN
-from ..storage.stored_generator import StoredGenerator, read_generator
-from ..storage.stored_model import load_exactly, trusted
+from ..planning import Launch, resolve
+from ..utils.files import write_json
 from ..utils.hardware import best_device
-from ..utils.mmagic import is_mmagic
-
-NOT_FOR_TESTS = (*TRAINING, 'model', 'val_dataloader', 'val_cfg', 'val_evaluator', 'custom_hooks',
-                 'load_from', 'visualizer')
+from .generator import Checkpoint, as_generator
 
 
-def evaluate(cfg: Config, checkpoint: str | Path) -> Report:
+def evaluate(cfg: Config, checkpoint: Checkpoint, out: Path | None = None) -> Report:
     """Score a checkpoint's EMA generator with the config's data and metrics.
 
-    The generator's architecture comes from the checkpoint, since weights trained with one
-    attention would load into another without complaint. ``test_*`` settings default to
-    their ``val_*`` twins.
+    The generator's architecture comes from the checkpoint. ``test_*`` settings default to their
+    ``val_*`` twins.
+
+    Args:
+        out: A JSON file for the scores and their protocol.
     """
-    cfg, stored = copy.deepcopy(cfg), read_generator(checkpoint)
-    for name in 'dataloader', 'evaluator':
-        cfg[f'test_{name}'] = {**(cfg.get(f'val_{name}') or {}), **(cfg.get(f'test_{name}') or {})}
-    cfg.test_cfg = cfg.get('test_cfg') or dict(type='GANTestLoop')
-    check_config(cfg)
-    dataset = build_dataset(cfg.test_dataloader.pop('dataset', None) or _training_data(cfg, stored))
-
-    model = GAN(trusted(stored.config))
-    load_exactly(model.generator_ema, stored.state)
-    model.iteration = stored.iteration
-    for key in NOT_FOR_TESTS:
-        cfg[key] = None
-    cfg.default_hooks.checkpoint = None
-
+    generator = as_generator(checkpoint)
+    plan = resolve(cfg, Launch('test', generator=generator, out=out))
     with tempfile.TemporaryDirectory() as scratch:
-        cfg.work_dir = cfg.get('work_dir') or scratch
-        runner = GANRunner.assemble(cfg, model=model, dataset=dataset, classes=stored.classes)
-        if dataset.fingerprint != stored.fingerprint:
-            runner.logger.warning(f'The reference images, {dataset.path}, are not those that the '
-                                  'generator trained on.')
+        runner = GANRunner(plan, None if plan.request.names_work_dir else scratch)
+        if runner.dataset.fingerprint != generator.data.fingerprint:
+            runner.logger.warning(f'The reference images, {runner.dataset.path}, are not those '
+                                  'that the generator trained on.')
         runner.test()
     report = runner.test_loop.report
-    report.protocol['generated']['checkpoint'] = str(stored.path)
+    report.protocol['generated']['checkpoint'] = str(generator.source)
+    if out and is_main_process():
+        write_json(Path(out), report.to_dict())
     return report
-
-
-def _training_data(cfg: Config, stored: StoredGenerator) -> dict:
-    """The config's data. What the config leaves open follows the checkpoint."""
-    data = cfg.train_dataloader.dataset
-    if is_mmagic(data):
-        return data
-    given = {key: value for key, value in data.items() if value is not None}
-    return {'path': None, **stored.data, **given, 'size': stored.data['size']}
 
 
 def compare(generated: str | Path,

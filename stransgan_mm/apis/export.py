@@ -11,26 +11,24 @@ from mmengine.utils import digit_version
 
 from ..errors import UserError
 from ..models import GroupedAttention
-from ..models.sampling import Generator
-from ..storage.stored_generator import read_generator, write_export
+from ..storage.outputs import check_outputs
+from ..storage.trained_generator import TrainedGenerator, write_export
 from ..utils.files import atomic_write, with_suffix
 from ..utils.seeds import seeded_noise
-from .generator import load_generator
+from .generator import Checkpoint, as_generator
 
 ONNX_FORMAT_VERSION = 1
 TOLERANCE = 1e-3
 
 
-def export(checkpoint: str | Path, out: str | Path) -> None:
+def export(checkpoint: Checkpoint, out: str | Path) -> None:
     """Write a .safetensors file for this package, or an .onnx file for any runtime."""
-    out = with_suffix(out, '.safetensors', '.onnx')
-    if out.suffix.lower() == '.onnx':
-        export_onnx(load_generator(checkpoint), out)
-    else:
-        write_export(read_generator(checkpoint), out)
+    out, generator = with_suffix(out, '.safetensors', '.onnx'), as_generator(checkpoint)
+    check_outputs([out], inputs=generator.inputs)
+    (export_onnx if out.suffix.lower() == '.onnx' else write_export)(generator, out)
 
 
-def _inputs(generator: Generator, count: int) -> dict[str, torch.Tensor]:
+def _inputs(generator: TrainedGenerator, count: int) -> dict[str, torch.Tensor]:
     noise = dict(noise=seeded_noise(range(count), generator.noise_size))
     return {
         **noise, 'label': torch.arange(count) % len(generator.classes)
@@ -38,7 +36,7 @@ def _inputs(generator: Generator, count: int) -> dict[str, torch.Tensor]:
 
 
 @torch.no_grad()
-def export_onnx(generator: Generator, out: Path) -> None:
+def export_onnx(generator: TrainedGenerator, out: Path) -> None:
     """The file is written only after onnxruntime has given torch's pictures from it."""
     if digit_version(torch.__version__) < (2, 6):
         raise UserError('ONNX export needs torch 2.6 or later. Export a .safetensors file here, '
@@ -49,8 +47,8 @@ def export_onnx(generator: Generator, out: Path) -> None:
     import onnx
     import onnxruntime
 
-    generator = copy.deepcopy(generator).cpu().eval()
-    for layer in generator.modules():
+    network = copy.deepcopy(generator.network).cpu().eval()
+    for layer in network.modules():
         if isinstance(layer, GroupedAttention):
             layer.fused = False  # The fused path branches on the batch size.
     example, batch = _inputs(generator, 2), torch.export.Dim('batch')
@@ -58,7 +56,7 @@ def export_onnx(generator: Generator, out: Path) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter('ignore')  # About the exporter's own internals.
         program = torch.onnx.export(
-            generator,
+            network,
             tuple(example.values()),
             input_names=list(example),
             output_names=['image'],
@@ -79,7 +77,7 @@ def export_onnx(generator: Generator, out: Path) -> None:
     for count in 1, 3:
         inputs = _inputs(generator, count)
         theirs, = session.run(None, {name: value.numpy() for name, value in inputs.items()})
-        gap = float((generator(*inputs.values()) - torch.from_numpy(theirs)).abs().max())
+        gap = float((network(*inputs.values()) - torch.from_numpy(theirs)).abs().max())
         if not gap <= TOLERANCE:
             raise UserError(f'{out} was not written: onnxruntime differs from torch by {gap:.2g}.')
     with atomic_write(out) as file:

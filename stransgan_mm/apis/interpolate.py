@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import UserError, check_count
-from ..models.sampling import Generator
 from ..storage.latents import Latents
+from ..storage.outputs import check_outputs
+from ..storage.trained_generator import TrainedGenerator
 from ..utils.video import write_video
 from .sample import inputs_of, render_batches
 
@@ -22,7 +23,7 @@ def slerp(a: Tensor, b: Tensor, t: Tensor) -> Tensor:
     return (((1 - t) * angle).sin() * a + (t * angle).sin() * b) / angle.sin()
 
 
-def _walk(generator: Generator, keys: Latents, steps: int, loop: bool) -> Iterator[Tensor]:
+def _walk(generator: TrainedGenerator, keys: Latents, steps: int, loop: bool) -> Iterator[Tensor]:
     check_count('The number of steps', steps)
     noise, labels = inputs_of(generator, keys)
     if len(noise) < 2:
@@ -38,7 +39,10 @@ def _walk(generator: Generator, keys: Latents, steps: int, loop: bool) -> Iterat
     return render_batches(generator, path, labels)
 
 
-def interpolate(generator: Generator, keys: Latents, steps: int = 8, loop: bool = False) -> Tensor:
+def interpolate(generator: TrainedGenerator,
+                keys: Latents,
+                steps: int = 8,
+                loop: bool = False) -> Tensor:
     """Bytes for ``steps`` frames from each key towards the next, and for the last key.
 
     With ``loop``, the walk goes on to just before the first key.
@@ -46,11 +50,12 @@ def interpolate(generator: Generator, keys: Latents, steps: int = 8, loop: bool 
     return torch.cat(list(_walk(generator, keys, steps, loop)))
 
 
-def save_video(generator: Generator,
+def save_video(generator: TrainedGenerator,
                keys: Latents,
                out: str | Path,
                steps: int = 30,
                loop: bool = False,
                fps: int = 25) -> None:
     """The same walk as an .mp4 or a .gif."""
+    check_outputs([out], inputs=generator.inputs)
     write_video(chain.from_iterable(_walk(generator, keys, steps, loop)), Path(out), fps)

@@ -6,6 +6,7 @@ from typing import Any
 from ..datasets import ImageDataset
 from ..datasets.stylegan_zip import write_zip
 from ..errors import UserError
+from ..storage.outputs import check_outputs
 from ..utils.files import with_suffix
 
 
@@ -23,6 +24,7 @@ def prepare_data(source: str | Path,
     out = with_suffix(out, '.zip')
     if out.exists():
         raise UserError(f'{out} already exists. Remove it, or choose another name.')
+    check_outputs([out], inputs=[source])
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix='.decoded', dir=out.parent) as cache:
         dataset = ImageDataset(source, size, cache=cache, **options)

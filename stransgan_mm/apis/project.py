@@ -2,18 +2,17 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..datasets.crops import CROPS, FILTERS
-from ..datasets.decoding import decode
 from ..errors import UserError, check_count
-from ..models.sampling import Generator, render, sampling_batch
+from ..models.sampling import render, sampling_batch
 from ..storage.latents import Latents
+from ..storage.trained_generator import TrainedGenerator
 from ..utils.images import from_bytes
 from ..utils.progress import progress
+from .generator import load_image
 from .sample import Label, inputs_of, latents_for, render_batches
 
 CANDIDATES = 512  # Random latents to start from the best of; more if there are more classes.
@@ -25,20 +24,6 @@ class Projection(NamedTuple):
     latents: Latents
     image: Tensor
     error: float
-
-
-def read_target(generator: Generator, path: str | Path) -> Tensor:
-    """An image file as bytes of the generator's shape, cropped about its centre."""
-    with open(path, 'rb') as file:
-        try:
-            image = decode(file, Path(path).name)
-        except Exception as error:  # Decoders raise all kinds of things on damaged files.
-            raise UserError(f'{path} cannot be read: {error}.') from error
-    if image is None:
-        raise UserError(f'{path} is not an image.')
-    image = CROPS['center'](image, generator.size, FILTERS['lanczos'])
-    pixels = np.array(image.convert('L') if generator.out_channels == 1 else image)
-    return torch.from_numpy(np.atleast_3d(pixels)).permute(2, 0, 1)
 
 
 def _distance(images: Tensor, target: Tensor) -> Tensor:
@@ -60,7 +45,7 @@ def _closest(errors: Tensor, labels: Tensor | None, count: int) -> Tensor:
     return order[:max(1, count)]
 
 
-def _starts(generator: Generator, target: Tensor,
+def _starts(generator: TrainedGenerator, target: Tensor,
             label: Label | None) -> tuple[Tensor, Tensor | None]:
     """The closest of many random latents."""
     count = max(CANDIDATES, len(generator.classes) if label is None else 0)
@@ -73,7 +58,7 @@ def _starts(generator: Generator, target: Tensor,
 
 
 @torch.enable_grad()
-def _descend(generator: Generator, target: Tensor, noise: Tensor, labels: Tensor | None,
+def _descend(generator: TrainedGenerator, target: Tensor, noise: Tensor, labels: Tensor | None,
              steps: int) -> Tensor:
     device = next(generator.parameters()).device
     noise, target = noise.to(device).clone().requires_grad_(), target.to(device)
@@ -92,19 +77,20 @@ def _descend(generator: Generator, target: Tensor, noise: Tensor, labels: Tensor
     return noise.detach().cpu()
 
 
-def project(generator: Generator,
+def project(generator: TrainedGenerator,
             image: Tensor | str | Path,
             label: Label | None = None,
             steps: int = 600) -> Projection:
     """Optimise several starts briefly with Adam, and then the best few at length.
 
     Args:
-        image: A file, or ``(C, H, W)`` bytes of the generator's shape.
+        image: A file, which is prepared as the training images were, or
+            ``(C, H, W)`` bytes of the generator's shape.
         label: The image's class. Without it, the starts come from the closest classes.
     """
     check_count('The number of steps', steps)
-    pixels = image.cpu() if isinstance(image, Tensor) else read_target(generator, image)
-    shape = (generator.out_channels, generator.size, generator.size)
+    pixels = image.cpu() if isinstance(image, Tensor) else load_image(generator, image)
+    shape = (generator.data.channels, generator.data.height, generator.data.width)
     if pixels.shape != shape or pixels.dtype != torch.uint8:
         raise UserError(f'The image must be uint8 of shape {shape}.')
     target = from_bytes(pixels)

@@ -5,14 +5,15 @@ import torch
 from torch import Tensor
 
 from ..errors import UserError, suggest
-from ..models.sampling import Generator, render, sampling_batch
+from ..models.sampling import render, sampling_batch
 from ..storage.latents import Latents
+from ..storage.trained_generator import TrainedGenerator
 from ..utils.seeds import seeded_noise
 
 Label = int | str
 
 
-def class_index(generator: Generator, label: Label) -> int:
+def class_index(generator: TrainedGenerator, label: Label) -> int:
     """Text is taken as a class's name if one has it, and otherwise as an index."""
     classes = generator.classes
     if not classes:
@@ -30,7 +31,7 @@ def class_index(generator: Generator, label: Label) -> int:
     return int(label)
 
 
-def latents_for(generator: Generator,
+def latents_for(generator: TrainedGenerator,
                 seeds: Sequence[int],
                 label: Label | Sequence[Label] | None = None,
                 truncation: float | None = None) -> Latents:
@@ -53,7 +54,7 @@ def latents_for(generator: Generator,
     return Latents(noise, [classes[index] for index in indices])
 
 
-def inputs_of(generator: Generator, latents: Latents) -> tuple[Tensor, Tensor | None]:
+def inputs_of(generator: TrainedGenerator, latents: Latents) -> tuple[Tensor, Tensor | None]:
     """Noise and class indices, checked against the generator."""
     if latents.noise.shape[1] != generator.noise_size:
         raise UserError(
@@ -67,19 +68,20 @@ def inputs_of(generator: Generator, latents: Latents) -> tuple[Tensor, Tensor | 
     return latents.noise, torch.tensor([class_index(generator, name) for name in latents.labels])
 
 
-def render_batches(generator: Generator, noise: Tensor, labels: Tensor | None) -> Iterator[Tensor]:
+def render_batches(generator: TrainedGenerator, noise: Tensor,
+                   labels: Tensor | None) -> Iterator[Tensor]:
     step = sampling_batch(generator.size)
     for start in range(0, len(noise), step):
         part = slice(start, start + step)
         yield render(generator, noise[part], None if labels is None else labels[part]).cpu()
 
 
-def sample_latents(generator: Generator, latents: Latents) -> Tensor:
+def sample_latents(generator: TrainedGenerator, latents: Latents) -> Tensor:
     """``(N, C, H, W)`` bytes."""
     return torch.cat(list(render_batches(generator, *inputs_of(generator, latents))))
 
 
-def sample(generator: Generator,
+def sample(generator: TrainedGenerator,
            seeds: Sequence[int],
            label: Label | Sequence[Label] | None = None,
            truncation: float | None = None) -> Tensor:

@@ -1,38 +1,32 @@
 """Training from a config."""
-import copy
 import tempfile
-from pathlib import Path
+from dataclasses import replace
 
 from mmengine.config import Config
 
 from ..engine import GANRunner
-from ..engine.resume import find_resumed
-from ..engine.runner import default_work_dir
-from ..storage.work_dir import check_free
+from ..planning import Launch, Plan, resolve
+from ..registry import RUNNERS
+from ..utils.settings import replaced
 
 
-def train(cfg: Config, validate: bool = True, dry_run: bool = False) -> GANRunner:
+def train(cfg: Config, validate: bool | None = None, dry_run: bool = False) -> GANRunner:
     """Train, and return the Runner that did.
 
     Args:
+        validate: Whether to score. By default, as the config or the resumed run says.
         dry_run: Check everything, time a few iterations, and write nothing.
     """
-    cfg = copy.deepcopy(cfg)
-    if not validate:
-        cfg.val_dataloader = cfg.val_cfg = cfg.val_evaluator = None
+    plan = resolve(cfg, Launch(validate=validate))
     if not dry_run:
-        return _run(cfg)
-    cfg.work_dir = default_work_dir(cfg)
-    resumed = find_resumed(cfg)
-    check_free(Path(cfg.work_dir), resumed.path if resumed else None)
-    if resumed:
-        cfg.resume, cfg.load_from = True, str(resumed.path)
-    cfg.train_cfg.type = 'DryRunLoop'
-    with tempfile.TemporaryDirectory() as cfg.work_dir:
-        return _run(cfg)
+        return run(plan)
+    timing = replaced(plan.config, ('train_cfg', 'type'), 'DryRunLoop')
+    with tempfile.TemporaryDirectory() as scratch:
+        return run(replace(plan, config=timing), scratch)
 
 
-def _run(cfg: Config) -> GANRunner:
-    runner = GANRunner.from_cfg(cfg)
+def run(plan: Plan, scratch: str | None = None) -> GANRunner:
+    kind = plan.config.get('runner_type') or GANRunner
+    runner = (RUNNERS.get(kind) if isinstance(kind, str) else kind)(plan, scratch)
     runner.train()
     return runner

@@ -10,7 +10,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     def add(name: str, about: str, inputs: str) -> ArgumentParser:
         kind = kinds.add_parser(name, help=about, description=about)
         kind.add_argument('inputs', nargs='+', help=inputs)
-        kind.add_argument('--out', default=f'{name}.png', metavar='FILE.png')
+        kind.add_argument('--out', metavar='FILE.png', help=f'by default {name}.png')
         add_imports(kind)
         return kind
 
@@ -49,4 +49,4 @@ def run(args: Namespace) -> None:
             for name, counts in networks.items():
                 print(f"{path} {name}: {counts['parameters']:,} parameters, "
                       f"{counts['flops'] / 1e9:.2f} GFLOP an image")
-    print(f'Wrote {args.out}, and its numbers beside it as .json')
+    print(f'Wrote {args.out or args.kind + ".png"}, and its numbers beside it as .json')

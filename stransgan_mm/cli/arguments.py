@@ -1,9 +1,12 @@
 """Arguments that several verbs take."""
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import UserError
+
+if TYPE_CHECKING:
+    from ..apis import Latents, TrainedGenerator
 
 CHECKPOINT_HELP = 'a checkpoint, a work directory for its newest, or an exported .safetensors'
 MAX_SEEDS = 1_000_000
@@ -73,11 +76,12 @@ def run_options(args: Namespace) -> dict[str, Any]:
     return options | parse_options(args.cfg_options)
 
 
-def config_of(args: Namespace) -> Any:
-    """The config of a train or test command."""
-    from ..config import load_config
+def config_of(args: Namespace, options: dict[str, Any] | None = None) -> Any:
+    """The config of a train or test command, whose own flags have given ``options``."""
+    from ..config.load import import_modules, load_config
 
-    options = run_options(args)
+    import_modules(args.imports)
+    options = run_options(args) | (options or {})
     if args.work_dir:
         options['work_dir'] = args.work_dir
     return load_config(args.config, args.data, getattr(args, 'size', None), options)
@@ -97,7 +101,7 @@ def seed_list(text: str) -> list[int]:
     return seeds
 
 
-def generator_of(args: Namespace) -> Any:
+def generator_of(args: Namespace) -> 'TrainedGenerator':
     """The generator that a command names, on the best device."""
     from ..apis import load_generator
     from ..config.load import import_modules
@@ -133,7 +137,7 @@ def add_latents(parser: ArgumentParser, seeds: str) -> None:
         '--truncation', type=float, metavar='T', help="restrict the seeds' noise to [-T, T]")
 
 
-def latents_of(args: Namespace, generator: Any) -> Any:
+def latents_of(args: Namespace, generator: 'TrainedGenerator') -> 'Latents':
     """The latents that a command names, once for each label."""
     import torch
 
@@ -142,8 +146,8 @@ def latents_of(args: Namespace, generator: Any) -> Any:
 
     if args.latents and args.truncation is not None:
         raise UserError('--truncation applies to seeds, not to saved latents.')
-    parts = [load_latents(path) for path in args.latents or ()
-             ] or [latents_for(generator, args.seeds, None, args.truncation)]
+    saved = [load_latents(path) for path in args.latents or ()]
+    parts = saved or [latents_for(generator, args.seeds, None, args.truncation)]
     if args.label:
         names = [
             generator.classes[i] for i in [class_index(generator, label) for label in args.label]

@@ -22,7 +22,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from ..benchmark import run as bench
     from ..config import parse_options
+    from ..storage.outputs import check_outputs
 
+    check_outputs([args.out])
     tasks = [bench.TASKS[TASKS.index(task)] for task in args.tasks]
     results = bench.benchmark(args.sizes, args.batch, args.seconds, tasks,
                               parse_options(args.cfg_options), args.rounds)

@@ -29,7 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ..apis import compare
+    from ..storage.outputs import check_outputs
 
+    check_outputs([args.out], inputs=[args.generated, args.reference, args.weights])
     evaluator = dict(
         metrics=[METRICS[metric] for metric in args.metrics], extractor=extractor_of(args))
     report = compare(

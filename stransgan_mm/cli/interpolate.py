@@ -19,9 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ..apis import interpolate, save_grid, save_video
+    from ..storage.outputs import check_outputs
 
     out = with_suffix(args.out, '.png', '.mp4', '.gif')
     generator = generator_of(args)
+    check_outputs([out], inputs=[*generator.inputs, *(args.latents or ())])
     keys = latents_of(args, generator)
     if out.suffix.lower() == '.png':
         frames = interpolate(generator, keys, 6 if args.steps is None else args.steps, args.loop)

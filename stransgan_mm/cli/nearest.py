@@ -1,7 +1,7 @@
 """Show the nearest training images beside samples, as a check on memorisation."""
 from argparse import ArgumentParser, Namespace
 
-from ..utils.files import with_suffix, write_json
+from ..utils.files import with_suffix
 from .arguments import (
     add_extractor,
     add_generator,
@@ -31,16 +31,21 @@ def run(args: Namespace) -> None:
 
     from ..apis import load_training_data, nearest, sample_latents, save_grid
     from ..registry import EXTRACTORS
+    from ..storage.outputs import check_outputs, numbers_beside, write_numbers
 
     out = with_suffix(args.out, '.png')
     generator = generator_of(args)
+    inputs = [*generator.inputs, args.data, args.weights, *(args.latents or ())]
+    check_outputs([out], [numbers_beside(out)], inputs)
+    dataset = load_training_data(generator, args.data)
     samples = sample_latents(generator, latents_of(args, generator))
     cfg = extractor_of(args)
-    found = nearest(samples, load_training_data(args.checkpoint, args.data), args.k,
+    found = nearest(samples, dataset, args.k,
                     None if cfg['type'] == 'Pixels' else EXTRACTORS.build(cfg))
     rows = torch.cat([samples[:, None].expand_as(found.images[:, :1]), found.images], dim=1)
     save_grid(rows.flatten(0, 1), out, columns=rows.shape[1])
-    write_json(
-        out.with_suffix('.json'),
-        dict(indices=found.indices.tolist(), distances=found.distances.tolist()))
-    print(f'Wrote {out}: each row is a sample, then its nearest training images')
+    is_own = dataset.fingerprint == generator.data.fingerprint
+    numbers = dict(indices=found.indices.tolist(), distances=found.distances.tolist())
+    write_numbers(out, dict(numbers, is_training_data=is_own))
+    searched = 'training images' if is_own else f'images in {args.data}, not its training images'
+    print(f'Wrote {out}: each row is a sample, then its nearest {searched}')

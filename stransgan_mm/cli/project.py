@@ -22,11 +22,13 @@ def run(args: Namespace) -> None:
     import torch
 
     from ..apis import Latents, project, save_grid, save_latents
-    from ..apis.project import read_target
+    from ..apis.generator import load_image
+    from ..storage.outputs import check_outputs
 
     out = with_suffix(args.out, '.npz')
-    generator = generator_of(args)
-    targets = [read_target(generator, path) for path in args.images]
+    generator, preview = generator_of(args), out.with_suffix('.preview.png')
+    check_outputs([out], [preview], [*generator.inputs, *args.images])
+    targets = [load_image(generator, path) for path in args.images]
     noise, labels, pairs = [], [], []
     for path, target in zip(args.images, targets, strict=True):
         found = project(generator, target, args.label, args.steps)
@@ -36,5 +38,5 @@ def run(args: Namespace) -> None:
         save_latents(Latents(torch.cat(noise), labels or None), out)
         print(f'{path}: {found.error:.2f} grey levels of error' +
               (f', as {labels[-1]}' if labels else ''))
-    save_grid(torch.stack(pairs), out.with_suffix('.preview.png'), columns=2)
-    print(f'Wrote {out} and {out.with_suffix(".preview.png")}')
+    save_grid(torch.stack(pairs), preview, columns=2)
+    print(f'Wrote {out} and {preview}')

@@ -1,11 +1,16 @@
 """Write a checkpoint's pictures, as files or as a grid."""
+from __future__ import annotations
+
 from argparse import ArgumentParser, Namespace
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..errors import UserError
 from .arguments import add_generator, add_latents, generator_of, latents_of
+
+if TYPE_CHECKING:
+    from ..apis import Latents, TrainedGenerator
 
 MAX_GRID_PIXELS = 150_000_000
 
@@ -24,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from ..apis import save_latents
+    from ..storage.outputs import check_outputs
 
     generator = generator_of(args)
     as_grid = args.out.suffix.lower() == '.png'
@@ -32,13 +38,20 @@ def run(args: Namespace) -> None:
     if not as_grid and len(args.label) > 1:
         raise UserError('Several labels need a grid: give --out a name that ends in .png.')
     latents = latents_of(args, generator)
+    inputs = [*generator.inputs, *(args.latents or ())]
+    files = {} if as_grid else _file_names(args, len(latents.noise))
+    check_outputs([args.out, args.save_latents], files, inputs,
+                  lambda path: _is_a_sample(path, generator, latents, files[path]))
     if args.save_latents:
         save_latents(latents, args.save_latents)
-    (_write_grid if as_grid else _write_files)(args, generator, latents)
+    if as_grid:
+        _write_grid(args, generator, latents)
+    else:
+        _write_files(files, generator, latents)
     print(f'Wrote {len(latents.noise)} images to {args.out}')
 
 
-def _write_grid(args: Namespace, generator: Any, latents: Any) -> None:
+def _write_grid(args: Namespace, generator: TrainedGenerator, latents: Latents) -> None:
     from ..apis import sample_latents, save_grid
 
     count, rows = len(latents.noise), len(args.label)
@@ -49,15 +62,39 @@ def _write_grid(args: Namespace, generator: Any, latents: Any) -> None:
     save_grid(sample_latents(generator, latents), args.out, count // rows if rows > 1 else None)
 
 
-def _write_files(args: Namespace, generator: Any, latents: Any) -> None:
-    from ..apis.sample import inputs_of, render_batches
+def _file_names(args: Namespace, count: int) -> dict[Path, int]:
+    """Each file, and the row of the latents that it shows."""
+    stem, numbers = ('latent', range(count)) if args.latents else ('seed', args.seeds)
+    return {args.out / f'{stem}{number:04d}.png': row for row, number in enumerate(numbers)}
+
+
+def _is_a_sample(path: Path, generator: TrainedGenerator, latents: Latents, row: int) -> bool:
+    """One of ours; or the very picture that would replace it, so that nothing is lost."""
+    import numpy as np
+    from PIL import Image
+
+    from ..apis import sample_latents
+    from ..storage.outputs import made_by_us
     from ..utils.images import to_picture
+
+    if made_by_us(path):
+        return True
+    ours = np.asarray(to_picture(sample_latents(generator, latents.rows([row]))[0]), int)
+    try:
+        theirs = np.asarray(Image.open(path, formats=['PNG']))
+    except OSError:
+        return False
+    return ours.shape == theirs.shape and np.abs(ours - theirs).max() <= 1
+
+
+def _write_files(files: dict[Path, int], generator: TrainedGenerator, latents: Latents) -> None:
+    from ..apis.sample import inputs_of, render_batches
+    from ..utils.images import to_picture, write_png
     from ..utils.progress import progress
 
-    names = [f'seed{seed:04d}.png' for seed in args.seeds]
-    if args.latents:
-        names = [f'latent{i:04d}.png' for i in range(len(latents.noise))]
-    images = chain.from_iterable(render_batches(generator, *inputs_of(generator, latents)))
-    args.out.mkdir(parents=True, exist_ok=True)
-    for name, image in zip(progress(names, 'Sampling'), images, strict=True):
-        to_picture(image).save(args.out / name)
+    batches = render_batches(generator, *inputs_of(generator, latents.rows(list(files.values()))))
+    next(iter(files)).parent.mkdir(parents=True, exist_ok=True)
+    for path, image in zip(progress(files, 'Sampling'), chain.from_iterable(batches), strict=True):
+        path.unlink(missing_ok=True)  # It may be a link to a file elsewhere.
+        with path.open('wb') as file:
+            write_png(to_picture(image), file)

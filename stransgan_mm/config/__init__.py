@@ -1,6 +1,6 @@
-"""Loading a config, checking it, and filling in what follows from the data."""
+"""Loading a config with the command line's changes, and checking its keys."""
 from .check import check_config
-from .fit import fit_to_data
-from .load import load_config, parse_options
+from .load import load_config, with_options
+from .options import parse_options
 
-__all__ = ['check_config', 'fit_to_data', 'load_config', 'parse_options']
+__all__ = ['check_config', 'load_config', 'parse_options', 'with_options']

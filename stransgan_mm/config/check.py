@@ -1,48 +1,30 @@
 """Finds unknown components and mistyped keys before anything is built."""
-import inspect
 from collections.abc import Collection
 from difflib import get_close_matches
 from typing import Any
 
-from mmengine.config import Config
 from mmengine.registry import Registry
 
 from .. import registry as r
 from ..errors import UserError, suggest
 from ..utils.mmagic import PREFIX, is_mmagic
+from ..utils.signatures import parameters
+from .habits import refuse_habits
 
 TOP_LEVEL = {
     'model', 'train_dataloader', 'val_dataloader', 'test_dataloader', 'train_cfg', 'val_cfg',
     'test_cfg', 'val_evaluator', 'test_evaluator', 'optim_wrapper', 'param_scheduler',
     'default_hooks', 'custom_hooks', 'custom_imports', 'default_scope', 'runner_type', 'env_cfg',
     'randomness', 'visualizer', 'log_level', 'load_from', 'resume', 'work_dir', 'launcher',
-    'experiment_name', 'from_scratch'
+    'experiment_name', 'log_processor', 'preset'
 }
-# The registry of the components at and below a key.
-REGISTRIES = dict(
-    model=r.MODELS,
-    dataset=r.DATASETS,
-    pipeline=r.TRANSFORMS,
-    sampler=r.DATA_SAMPLERS,
-    train_cfg=r.LOOPS,
-    val_cfg=r.LOOPS,
-    test_cfg=r.LOOPS,
-    val_evaluator=r.EVALUATOR,
-    test_evaluator=r.EVALUATOR,
-    metrics=r.METRICS,
-    extractor=r.EXTRACTORS,
-    optim_wrapper=r.OPTIM_WRAPPERS,
-    optimizer=r.OPTIMIZERS,
-    param_scheduler=r.PARAM_SCHEDULERS,
-    default_hooks=r.HOOKS,
-    custom_hooks=r.HOOKS,
-    visualizer=r.VISUALIZERS,
-    vis_backends=r.VISBACKENDS)
+WORKERS = ('num_workers', 'persistent_workers')
 # Sections that have no type, and their keys.
 SECTIONS = {
-    'train_dataloader': {'dataset', 'sampler', 'batch_size', 'num_workers', 'prefetch_factor'},
-    'val_dataloader': {'dataset', 'batch_size'},
-    'test_dataloader': {'dataset', 'batch_size'},
+    'train_dataloader':
+    {'dataset', 'sampler', 'batch_size', 'prefetch_factor', 'pin_memory', *WORKERS},
+    'val_dataloader': {'dataset', 'batch_size', *WORKERS},
+    'test_dataloader': {'dataset', 'batch_size', *WORKERS},
     'optim_wrapper': {'constructor', 'generator', 'discriminator'},
     'randomness': {'seed', 'deterministic', 'diff_rank_seed'},
     'env_cfg': {'cudnn_benchmark', 'mp_cfg', 'dist_cfg', 'resource_limit'},
@@ -50,7 +32,10 @@ SECTIONS = {
     'env_cfg.dist_cfg': {'backend', 'timeout'},
     'custom_imports': {'imports', 'allow_failed_imports'},
 }
+PARAMWISE = ('custom_keys', 'bias_lr_mult', 'bias_decay_mult', 'norm_decay_mult',
+             'dwconv_decay_mult', 'flat_decay_mult', 'dcn_offset_lr_mult', 'bypass_duplicate')
 DEFAULT_TYPES = {
+    'log_processor': 'LogProcessor',
     'model.ema': 'GeneratorEMA',
     'model.data_preprocessor': 'GANDataPreprocessor',
     'optim_wrapper.generator': 'GANOptimWrapper',
@@ -65,34 +50,34 @@ BUILDER_KEYS = {
     r.VISBACKENDS: 'name',
     r.PARAM_SCHEDULERS: 'convert_to_iter_based'
 }
+SUPPLIED = ('runner', 'dataloader', 'evaluator')  # The Runner gives these to a loop.
+# The module that defines each kind of model, or its base class.
+FAMILIES = dict(
+    generator='models.generators',
+    discriminator='models.discriminators',
+    attention='layers.grouped_attention',
+    global_attention='layers.grouped_attention',
+    norm='layers.norms',
+    act_cfg='activation',
+    loss='losses.adversarial',
+    regularizers='losses.regularizers',
+    augment='models.augments')
 # Dictionaries whose every entry is a component.
 COLLECTIONS = ('default_hooks', 'model.regularizers')
 NEEDS_TYPE = ('generator', 'discriminator', 'attention', 'global_attention', 'norm', 'loss',
               'augment', 'act_cfg', 'dataset', 'extractor', 'optimizer')
 
 
-def check_config(cfg: Config) -> None:
-    for key, value in cfg.items():
+def check_config(settings: dict) -> None:
+    refuse_habits(settings)
+    for key, value in settings.items():
         if key in TOP_LEVEL:
-            _check(value, key, REGISTRIES.get(key, r.MODELS))
+            _check(value, key, r.BY_KEY.get(key, r.MODELS))
         elif get_close_matches(key, TOP_LEVEL, cutoff=0.85):  # Others are helper variables.
             raise UserError(f'Unknown setting {key!r}. {suggest(key, TOP_LEVEL)}')
 
 
-def parameters(component: Any) -> dict[str, inspect.Parameter] | None:
-    """A constructor's arguments, with those that it passes up; None if they are open."""
-    found: dict[str, inspect.Parameter] = {}
-    for base in getattr(component, '__mro__', ()):
-        if '__init__' not in vars(base) or base.__name__ in ('object', 'Module'):
-            continue
-        own = list(inspect.signature(base.__init__).parameters.values())[1:]
-        found = {p.name: p for p in own if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)} | found
-        if all(p.kind != p.VAR_KEYWORD for p in own):
-            return found
-    return None if found or not inspect.isclass(component) else {}
-
-
-def resolve(name: Any, registry: Registry, where: str, scope: str | None = None) -> Any:
+def find_component(name: Any, registry: Registry, where: str, scope: str | None = None) -> Any:
     """The class that ``name`` stands for."""
     if not isinstance(name, str):
         return name
@@ -104,43 +89,66 @@ def resolve(name: Any, registry: Registry, where: str, scope: str | None = None)
         raise UserError(f'{name} in {where} cannot be imported. mmagic needs an environment of its '
                         'own, which tools/setup_mmagic_env.sh makes.')
     if found is None or not callable(found):
-        known = [*registry.module_dict, *(registry.parent.module_dict if registry.parent else ())]
-        raise UserError(f'Unknown component {name!r} in {where}. {suggest(name, known)} '
-                        'A component of your own needs its module in `custom_imports`.')
+        raise UserError(f'Unknown component {name!r} in {where}. '
+                        f'{suggest(name, _choices(registry, where))} '
+                        'One of your own needs its module in `custom_imports`.')
     return found
 
 
+def _choices(registry: Registry, where: str) -> list[str]:
+    """The components that could stand at ``where``. Of the models, those of the right family."""
+    known = r.registered(registry)
+    roles = [part for part in where.split('.') if part in FAMILIES]
+    if registry is not r.MODELS or not roles:
+        return list(known)
+    return [
+        name for name, component in known.items()
+        if any(FAMILIES[roles[-1]] in base.__module__ for base in getattr(component, '__mro__', ()))
+    ]
+
+
 def _check(node: Any, path: str, registry: Registry, scope: str | None = None) -> None:
+    role = path.rstrip('.0123456789').rpartition('.')[2]
     if isinstance(node, list | tuple):
         for i, item in enumerate(node):
             _check(item, f'{path}.{i}', registry, scope)
-    elif isinstance(
-            node, str) and registry is r.METRICS and path.rstrip('.0123456789').endswith('metrics'):
-        resolve(node, registry, path)
+    elif isinstance(node, str) and role in ('metrics', 'constructor', 'runner_type'):
+        find_component(node, registry, path)
     elif isinstance(node, dict):
         scope = node.get('_scope_', scope)
         _check_keys(node, path, registry, scope)
         if is_mmagic(node):  # Its parts are in registries that we do not know.
             return
         for key, value in node.items():
-            if path in COLLECTIONS and isinstance(value, dict) and 'type' not in value:
-                others = [name for name in node if name != key]
-                raise UserError(f'{path}.{key} is new and has no type. {suggest(key, others)}')
-            if key != 'clip_grad':
-                below = registry if path in COLLECTIONS else REGISTRIES.get(key, registry)
-                _check(value, f'{path}.{key}', below, scope)
+            if path in COLLECTIONS:
+                if isinstance(value, dict) and 'type' not in value:
+                    others = [name for name in node if name != key]
+                    raise UserError(f'{path}.{key} is new and has no type. {suggest(key, others)}')
+                _check(value, f'{path}.{key}', registry, scope)
+            elif _holds_settings(path, key, registry):
+                _check(value, f'{path}.{key}', r.BY_KEY.get(key, registry), scope)
+
+
+def _holds_settings(path: str, key: str, registry: Registry) -> bool:
+    """Other dictionaries, such as a backend's tags or paramwise_cfg's keys, are their owner's."""
+    if registry in (r.HOOKS, r.VISBACKENDS) or path.endswith('paramwise_cfg'):
+        return False
+    return registry is r.MODELS or key in (*r.BY_KEY, *NEEDS_TYPE, 'paramwise_cfg')
 
 
 def _check_keys(node: dict, path: str, registry: Registry, scope: str | None) -> None:
-    known: Collection[str] | None = SECTIONS.get(path)
+    role = path.rpartition('.')[2]
+    known: Collection[str] | None = PARAMWISE if role == 'paramwise_cfg' else SECTIONS.get(path)
     name = node.get('type', DEFAULT_TYPES.get(path))
     if known is None and name is not None:
-        accepted = parameters(resolve(name, registry, path, scope))
+        accepted = parameters(find_component(name, registry, path, scope))
         if accepted is not None:
-            known = {*accepted, 'type', '_scope_', BUILDER_KEYS.get(registry, 'type')}
-    elif known is None and path.rpartition('.')[2] in NEEDS_TYPE and not path.startswith('param_'):
+            known = {*accepted, BUILDER_KEYS.get(registry, 'type')} - {'type'}
+            known -= set(SUPPLIED if registry is r.LOOPS else ())
+    elif known is None and role in NEEDS_TYPE and not path.startswith('param_'):
         raise UserError(f'{path} needs a type.')
     for key in node:
-        if known is not None and key not in known:
+        is_builders = name is not None and key in ('type', '_scope_') and path not in SECTIONS
+        if known is not None and key not in known and not is_builders:
             owner = f' ({name})' if isinstance(name, str) else ''
             raise UserError(f'Unknown setting {key!r} in {path}{owner}. {suggest(key, known)}')

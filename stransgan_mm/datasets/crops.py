@@ -5,6 +5,7 @@ from functools import partial
 from PIL.Image import Image, Resampling
 
 FILTERS = {name: Resampling[name.upper()] for name in ('lanczos', 'box', 'bicubic', 'bilinear')}
+CELEBA_SIZE = (178, 218)
 
 
 def _middle(image: Image, side: int) -> Image:
@@ -38,7 +39,7 @@ def adm(image: Image, size: int, resample: Resampling) -> Image:
 
 
 def _celeba(side: int, centre_y: int, image: Image, size: int, resample: Resampling) -> Image:
-    if image.size != (178, 218):
+    if image.size != CELEBA_SIZE:
         raise ValueError(f'the CelebA crops are for aligned 178x218 images, and this is '
                          f"{image.width}x{image.height}; choose the crop 'center'")
     left, top = 89 - side // 2, centre_y - side // 2

@@ -15,6 +15,7 @@ from ..errors import UserError, check_choice, check_count
 from ..registry import DATASETS, TRANSFORMS
 from ..utils.files import cache_dir, digest
 from .crops import CROPS, FILTERS
+from .pipeline import random_step
 from .sources import Source, locate, open_source, scope_of
 from .store import VERSION, open_store
 from .trees import stamp
@@ -32,7 +33,7 @@ class ImageDataset(Dataset):
         crop: A name from ``crops.CROPS``.
         resample: 'lanczos', 'box', 'bicubic' or 'bilinear'.
         pipeline: mmcv transforms of the RGB array ``img``. They run once, before the
-            crop, so they should not be random.
+            crop, so none may be random.
         as_stored: Ignore orientation tags and colour profiles, as the loaders behind
             published scores do.
         skip_unreadable: Leave out images that cannot be read, in place of stopping.
@@ -59,8 +60,9 @@ class ImageDataset(Dataset):
         self.preparation: dict = dict(
             size=size, crop=crop, resample=resample, as_stored=as_stored, pipeline=list(pipeline))
 
-        transforms = Compose([TRANSFORMS.build(step) for step in pipeline]) if pipeline else None
-        resize = partial(_resize, size, crop, resample, transforms)
+        transforms = transforms_of(pipeline)
+        self.random_step = self._find_random_step(transforms)
+        resize = partial(prepare_image, size, crop, resample, transforms)
         folder = Path(cache or cache_dir('images')) / self._key()
         self.store = open_store(folder, self._stamp(), self._open, size, resize)
         self._check(skip_unreadable)
@@ -89,10 +91,15 @@ class ImageDataset(Dataset):
     def read(self, indices: Sequence[int] | np.ndarray) -> Tensor:
         """``(len(indices), C, size, size)`` bytes."""
         images = torch.from_numpy(self._pixels[self.store.rows[indices]])
-        if self.channels == 3:
-            return images
-        red, green, blue = images.int().split(1, dim=1)  # ITU-R 601 luma, as Pillow's.
-        return ((red * 19595 + green * 38470 + blue * 7471 + 32768) >> 16).byte()
+        return images if self.channels == 3 else to_grey(images)
+
+    def refuse_random_steps(self) -> None:
+        """Only a run that already trains on the cache of a random pipeline may go on with it."""
+        if self.random_step:
+            raise UserError(f'The pipeline runs once for each image, so the random step '
+                            f'{self.random_step} would be frozen. Remove it: '
+                            'model.data_preprocessor.mirror=True gives flips, and model.augment '
+                            'other augmentations.')
 
     @property
     def metainfo(self) -> dict:
@@ -112,7 +119,14 @@ class ImageDataset(Dataset):
     def _stamp(self) -> str:
         return stamp(scope_of(self.source))
 
+    def _find_random_step(self, transforms: Compose) -> str | None:
+        if not transforms.transforms:
+            return None
+        noise = np.random.RandomState(0).randint(256, size=(512, 512, 3), dtype=np.uint8)
+        return random_step(transforms.transforms, dict(img=noise))
+
     def _open(self) -> AbstractContextManager[Source]:
+        self.refuse_random_steps()
         return open_source(self.source, self.preparation['as_stored'])
 
     def _check(self, skip_unreadable: bool) -> None:
@@ -133,8 +147,18 @@ class ImageDataset(Dataset):
             raise UserError(f'No images were found in {self.path}.{others}')
 
 
-def _resize(size: int, crop: str, resample: str, transforms: Compose | None,
-            image: Image.Image) -> Image.Image:
-    if transforms is not None:
+def to_grey(images: Tensor) -> Tensor:
+    """ITU-R 601 luma of ``(..., 3, H, W)`` bytes, rounded as Pillow's."""
+    red, green, blue = images.int().split(1, dim=-3)
+    return ((red * 19595 + green * 38470 + blue * 7471 + 32768) >> 16).byte()
+
+
+def transforms_of(pipeline: Sequence[dict]) -> Compose:
+    return Compose([TRANSFORMS.build(step) for step in pipeline])
+
+
+def prepare_image(size: int, crop: str, resample: str, transforms: Compose,
+                  image: Image.Image) -> Image.Image:
+    if transforms.transforms:
         image = Image.fromarray(transforms(dict(img=np.array(image)))['img'])
     return CROPS[crop](image, size, FILTERS[resample])

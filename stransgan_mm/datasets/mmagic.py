@@ -1,19 +1,21 @@
 """mmagic's data sets, run once through their pipelines into our cache."""
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from mmengine.dataset import Compose
 from PIL import Image
 
 from ..errors import UserError
-from ..registry import DATASETS
+from ..registry import DATASETS, TRANSFORMS
 from ..utils.files import digest
 from ..utils.mmagic import build_mmagic, is_mmagic
 from .dataset import ImageDataset
 from .labels import Labels, from_indices
+from .pipeline import random_step
 from .sources import Source
 from .trees import stamp
 
@@ -21,10 +23,6 @@ from .trees import stamp
 class MMagicDataset(ImageDataset):
 
     def __init__(self, cfg: dict) -> None:
-        for step in cfg.get('pipeline', ()):
-            if 'Flip' in step['type'] or 'Random' in step['type']:
-                raise UserError(f"The pipeline runs only once, so {step['type']} would be frozen. "
-                                'Remove it; model.data_preprocessor.mirror=True gives flips.')
         self.cfg = {key: value for key, value in cfg.items() if key != 'skip_unreadable'}
         self.inner = build_mmagic(DATASETS, self.cfg)
         if not len(self.inner):
@@ -45,29 +43,43 @@ class MMagicDataset(ImageDataset):
     def _key(self) -> str:
         return digest(super()._key(), repr(self.cfg))
 
+    def _find_random_step(self, transforms: Compose) -> str | None:
+        return random_step(self.inner.pipeline.transforms, self.inner.get_data_info(0))
+
     @contextmanager
     def _open(self) -> Iterator[Source]:
+        self.refuse_random_steps()
         entries = ((f'{i:09d}', partial(self._load, i)) for i in range(len(self.inner)))
         yield Source(len(self.inner), entries, self._labels)
 
     def _load(self, index: int) -> Image.Image:
         sample: Any = self.inner[index]['data_samples']
-        pixels = sample.gt_img.permute(1, 2, 0).numpy()
-        if pixels.dtype != np.uint8:
-            raise UserError(
-                "mmagic's pipeline must end in bytes: remove to_float32 and any normalisation.")
-        if (sample.get('gt_channel_order') or sample.get('img_channel_order')
-                or 'bgr').lower() == 'bgr':
-            pixels = pixels[..., ::-1]
         if 'gt_label' in sample:
             self.seen_labels[f'{index:09d}'] = int(sample.gt_label.label)
-        return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert('RGB')
+        return _picture(sample)
 
     def _labels(self, names: list[str]) -> Labels:
         if not self.seen_labels:
             return Labels([], [], f"{self.cfg['type']} has no labels")
         return from_indices([self.seen_labels[name] for name in names],
                             self.inner.metainfo.get('classes'), self.cfg['type'])
+
+
+def _picture(sample: Any) -> Image.Image:
+    pixels = sample.gt_img.permute(1, 2, 0).numpy()
+    if pixels.dtype != np.uint8:
+        raise UserError(
+            "mmagic's pipeline must end in bytes: remove to_float32 and any normalisation.")
+    order = sample.get('gt_channel_order') or sample.get('img_channel_order') or 'bgr'
+    if order.lower() == 'bgr':
+        pixels = pixels[..., ::-1]
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).convert('RGB')
+
+
+def load_with_pipeline(pipeline: Sequence[dict], path: Path) -> Image.Image:
+    """One file, as an mmagic data set with this pipeline would give it."""
+    steps = Compose([build_mmagic(TRANSFORMS, step) for step in pipeline])
+    return _picture(steps(dict(gt_path=str(path), img_path=str(path)))['data_samples'])
 
 
 def build_dataset(cfg: dict) -> ImageDataset:

@@ -47,19 +47,27 @@ def open_store(folder: Path, stamp: str, open_source: Callable[[], AbstractConte
     """The entry in ``folder`` for the source as ``stamp`` finds it, built if need be."""
     file = folder / f'{stamp}.bytes'
     index = file.with_suffix('.npz')
+    # Without the lock first, so that a full or read-only disk can serve what it has.
+    if store := _complete_entry(file, index, size):
+        return store
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / '.lock'):  # One rank builds while the others wait.
-        if index.exists() and file.exists():
-            store = _read_index(file, index)
-            if file.stat().st_size == len(store.rows) * 3 * size**2:
-                return store
-        for stale in folder.iterdir():
-            if stale.name != '.lock':
-                stale.unlink()
+        if store := _complete_entry(file, index, size):
+            return store
         with open_source() as source:
+            for stale in folder.iterdir():
+                if stale.name != '.lock':
+                    stale.unlink()
             _check_space(folder, source.total * 3 * size**2)
             _build(source, resize, file, index)
         return _read_index(file, index)
+
+
+def _complete_entry(file: Path, index: Path, size: int) -> Store | None:
+    if not (index.exists() and file.exists()):
+        return None
+    store = _read_index(file, index)
+    return store if file.stat().st_size == len(store.rows) * 3 * size**2 else None
 
 
 def _read_index(file: Path, index: Path) -> Store:

@@ -12,9 +12,10 @@ from .optim import GANOptimWrapper, GANOptimWrapperConstructor
 from .runner import GANRunner
 from .soap import SOAP
 from .train_loop import GANTrainLoop
+from .vis_backends import MLflowVisBackend, WandbVisBackend
 
 __all__ = [
     'SOAP', 'CurvesHook', 'DryRunLoop', 'GANCheckpointHook', 'GANOptimWrapper',
     'GANOptimWrapperConstructor', 'GANRunner', 'GANTestLoop', 'GANTrainLoop', 'GANValLoop',
-    'HealthHook', 'ProgressHook', 'SampleGridHook'
+    'HealthHook', 'MLflowVisBackend', 'ProgressHook', 'SampleGridHook', 'WandbVisBackend'
 ]

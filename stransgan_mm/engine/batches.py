@@ -41,7 +41,10 @@ class BatchLayout(NamedTuple):
 
 
 def make_loader(cfg: dict, dataset: Dataset, micro: int, seed: int, start: int) -> DataLoader:
-    """Micro-batches from the ``start``-th image of the run on."""
+    """Micro-batches from the ``start``-th image of the run on.
+
+    There is one endless pass, so the workers are always persistent.
+    """
     sampler = DATA_SAMPLERS.build(
         cfg.get('sampler') or dict(type='SeekableSampler'),
         default_args=dict(dataset=dataset, seed=seed, start=start))
@@ -51,7 +54,7 @@ def make_loader(cfg: dict, dataset: Dataset, micro: int, seed: int, start: int) 
         sampler=sampler,
         num_workers=cfg.get('num_workers', 0),
         prefetch_factor=cfg.get('prefetch_factor'),
-        pin_memory=torch.cuda.is_available(),
+        pin_memory=cfg.get('pin_memory', True) and torch.cuda.is_available(),
         worker_init_fn=ignore_signals)
 
 

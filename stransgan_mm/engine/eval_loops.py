@@ -1,5 +1,7 @@
 """Scoring the averaged generator, during training and after it."""
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -12,6 +14,9 @@ from ..models.sampling import render_seeds, sampling_batch
 from ..registry import EVALUATOR, LOOPS
 from .process import naming_the_batch
 
+if TYPE_CHECKING:
+    from .runner import GANRunner
+
 
 def images_of(dataset: ImageDataset) -> Images:
     facts = dict(path=dataset.path, images=len(dataset), **dataset.preparation)
@@ -21,9 +26,11 @@ def images_of(dataset: ImageDataset) -> Images:
 @LOOPS.register_module()
 class GANValLoop(BaseLoop):
     """Scores against the training data, unless the loader's config has a ``dataset``."""
+    runner: GANRunner
+    report: Report  # Of the last run.
     stage = 'val'
 
-    def __init__(self, runner: Any, dataloader: dict, evaluator: dict) -> None:
+    def __init__(self, runner: GANRunner, dataloader: dict, evaluator: dict) -> None:
         self._runner = runner
         own = dataloader.get('dataset')
         self.dataset: ImageDataset = build_dataset(own) if own else runner.dataset
@@ -31,7 +38,7 @@ class GANValLoop(BaseLoop):
         check_count(f'{self.stage}_dataloader.batch_size', self.batch_size)
         self.evaluator: GANEvaluator = EVALUATOR.build(evaluator)
         self.evaluator.check_counts(len(self.dataset))
-        self.report: Report | None = None
+        self.dataloader = range(0, self.evaluator.num_samples, self.batch_size)  # Loggers count it.
         self.labels = self._draw_labels()
         size = getattr(runner.model.generator, 'size', self.dataset.size)
         if size != self.dataset.size:

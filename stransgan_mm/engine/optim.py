@@ -69,7 +69,8 @@ class GANOptimWrapperConstructor:
 def _build(player: nn.Module, cfg: dict, ratio: float) -> OptimWrapper:
     cfg = {'type': 'stransgan_mm.GANOptimWrapper', **cfg, 'optimizer': dict(cfg['optimizer'])}
     options = cfg['optimizer']
-    options['type'] = OPTIMIZERS.get(options['type'])  # MMEngine's constructor would not look here.
+    if isinstance(options['type'], str):  # MMEngine's constructor would not look in our registry.
+        options['type'] = OPTIMIZERS.get(options['type'])
     accepted = inspect.signature(options['type']).parameters
     can_fuse = next(player.parameters()).is_cuda or digit_version(torch.__version__) >= (2, 4)
     if 'fused' in accepted and can_fuse and not options.get('foreach'):
@@ -78,7 +79,7 @@ def _build(player: nn.Module, cfg: dict, ratio: float) -> OptimWrapper:
         options['betas'] = tuple(float(beta) for beta in options['betas'])
     paramwise = cfg.pop('paramwise_cfg', None)
     wrapper = DefaultOptimWrapperConstructor(cfg, paramwise)(player)
-    for group in wrapper.optimizer.param_groups:
+    for group in wrapper.param_groups:
         group['lr'] *= ratio
         if 'betas' in group:
             group['betas'] = tuple(beta**ratio for beta in group['betas'])

@@ -1,6 +1,6 @@
-"""MMEngine's Runner, made safe for GANs: its devices, checkpoints and work directory."""
-import copy
+"""MMEngine's Runner, made safe for GANs. It carries out a plan, and decides no setting."""
 import logging
+from copy import deepcopy
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -9,117 +9,71 @@ import torch
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.dist import is_distributed, master_only
+from mmengine.hooks import IterTimerHook, LoggerHook
 from mmengine.logging import MMLogger
 from mmengine.runner import Runner
+from mmengine.visualization import Visualizer
 from torch import nn
 
-from ..config import check_config, fit_to_data
-from ..config.compare import to_plain
-from ..config.fit import follow_networks
-from ..datasets import ImageDataset, build_dataset
+from ..datasets import ImageDataset
 from ..errors import UserError, check_count
-from ..models.layers.stage import resolutions
+from ..models import GAN
+from ..planning import Launch, Plan, resolve
+from ..planning.recording import record_launch
+from ..planning.scoring import with_test_sections
 from ..registry import RUNNERS
 from ..storage import work_dir as folders
-from ..storage.checkpoint import find_checkpoint, write_checkpoint
+from ..storage.checkpoint import newest_checkpoint, write_checkpoint
 from ..storage.history import rewind_history
-from ..storage.stored_model import load_exactly
-from ..utils.files import atomic_write
+from ..storage.weights import load_exactly
 from ..utils.hardware import keep_freed_memory
-from ..utils.ranks import broadcast_object
+from ..utils.ranks import all_reduce_max
 from ..utils.seeds import reseed
-from ..version import __version__
-from .fine_tune import load_networks, stored_networks
-from .plan import log_plan
+from ..utils.signatures import parameters
+from .eval_loops import GANValLoop
+from .failsafe import guard_backends
+from .fine_tune import load_networks
+from .message_hub import LazyMessageHub
 from .process import join_ranks
-from .resume import Resumed, check_changes, find_resumed
+from .state import restore, snapshot
+from .summary import log_plan
+from .train_loop import GANTrainLoop
 
-TRAINING = ('train_dataloader', 'train_cfg', 'optim_wrapper', 'param_scheduler')
 _RUNS = count()
-SCHEDULED = ('lr', 'betas', 'momentum', 'weight_decay')
-RUNNER_KEYS = (*TRAINING, 'model', 'work_dir', 'val_dataloader', 'val_cfg', 'val_evaluator',
-               'test_dataloader', 'test_cfg', 'test_evaluator', 'default_hooks', 'custom_hooks',
-               'load_from', 'launcher', 'env_cfg', 'log_level', 'visualizer', 'default_scope',
-               'randomness', 'experiment_name')
-
-
-def default_work_dir(cfg: Config) -> str:
-    return str(cfg.get('work_dir') or Path('work_dirs') / Path(cfg.filename or 'run').stem)
-
-
-def _is_fine_tuning(cfg: Config, resumed: Resumed | None) -> bool:
-    return resumed.meta['fine_tuning'] if resumed else bool(cfg.get('load_from'))
 
 
 @RUNNERS.register_module()
 class GANRunner(Runner):
-    """Build it with :meth:`from_cfg`, which checks all that it can before any work.
+    """Build it from a plan, or with ``RUNNERS.build(cfg)``, which makes one.
 
     Args:
-        dataset: The training data, or for a test the reference data.
-        resumed: The checkpoint to go on from.
-        notes: Lines for the plan.
-        classes: The generator's class names, if they are not to be taken from the data.
+        scratch: A directory for the log, in place of the work directory, which then stays
+            untouched.
     """
+    model: GAN
+    train_loop: GANTrainLoop
+    val_loop: GANValLoop | None
+    test_loop: GANValLoop
+    message_hub: LazyMessageHub
     _has_loaded: bool
 
-    def __init__(self,
-                 *args: Any,
-                 dataset: ImageDataset,
-                 resumed: Resumed | None = None,
-                 notes: dict[str, list[str]] | None = None,
-                 classes: list[str] | None = None,
-                 **kwargs: Any) -> None:
-        self.dataset, self.resumed, self.notes = dataset, resumed, notes or {}
+    def __init__(self, plan: Plan, scratch: str | None = None) -> None:
+        assert plan.dataset is not None
+        self.plan, self.keeps_results = plan, scratch is None
+        self.dataset: ImageDataset = plan.dataset
+        self.classes, self.notes = plan.data.classes, dict(plan.notes)
+        self.is_training = False
+        self.stored_settings: dict = {}  # What checkpoints say about the settings.
         self._lock: Any = None
-        super().__init__(*args, **kwargs)
+        super().__init__(**_arguments(plan, scratch))
         self.logger.handlers[0].setLevel(self._console_level)
-        self.classes = (classes or dataset.classes) if self.model.num_classes else []
-        if self.classes and self.classes == dataset.classes:
-            self.model.class_weights.copy_(dataset.labels.bincount(minlength=len(self.classes)))
+        if self.classes and self.classes == self.dataset.classes:
+            counts = self.dataset.labels.bincount(minlength=len(self.classes))
+            self.model.class_weights.copy_(counts)
 
     @classmethod
-    def from_cfg(cls, cfg: Config) -> 'GANRunner':
-        cfg = copy.deepcopy(cfg)
-        check_config(cfg)
-        cfg.work_dir = default_work_dir(cfg)
-        resumed = find_resumed(cfg)
-        earlier = resumed.config['model'] if resumed else {}
-        if cfg.get('load_from') and not resumed:
-            cfg.load_from = str(find_checkpoint(cfg.load_from))
-            earlier = stored_networks(Path(cfg.load_from))
-        folders.check_free(Path(cfg.work_dir), resumed.path if resumed else None)
-
-        if 'size' in cfg.train_dataloader.dataset:
-            resolutions(cfg.train_dataloader.dataset.size)  # Refuses a bad size before decoding.
-        # Before the ranks meet, so that a long first decoding cannot time them out.
-        dataset = build_dataset(cfg.train_dataloader.dataset)
-        if Path(cfg.work_dir).resolve().is_relative_to(dataset.source):
-            raise UserError(f'The work directory lies inside {dataset.path}, so samples would '
-                            'become training data. Choose another --work-dir.')
-        source = 'As in the checkpoint' if earlier else 'From scratch'
-        notes = {source: follow_networks(cfg, earlier)}
-        notes['Chosen from the data'] = fit_to_data(cfg, dataset, _is_fine_tuning(cfg, resumed))
-        cfg.randomness = cfg.get('randomness') or {}
-        if resumed:
-            if cfg.randomness.get('seed') is None:
-                cfg.randomness.seed = resumed.meta['seed']
-            notes['Changed on resume'] = check_changes(resumed, cfg, dataset)
-        return cls.assemble(cfg, dataset=dataset, resumed=resumed, notes=notes)
-
-    @classmethod
-    def assemble(cls, cfg: Config, **extra: Any) -> 'GANRunner':
-        """The Runner of a config that is already checked and complete."""
-        arguments = {
-            key: copy.deepcopy(cfg[key])
-            for key in RUNNER_KEYS
-            if cfg.get(key) is not None
-        }
-        # MMEngine keeps one logger and visualiser for each name, and tells names apart by
-        # the second only, so a quick second run would write into the first one's directory.
-        name = cfg.get('experiment_name') or Path(cfg.filename or 'run').stem
-        arguments['experiment_name'] = f'{name}_{next(_RUNS)}'
-        return cls(**arguments, **extra, cfg=cfg)
+    def from_cfg(cls, cfg: Config | dict) -> 'GANRunner':
+        return cls(resolve(cfg if isinstance(cfg, Config) else Config(cfg), Launch('runner')))
 
     # Set-up.
 
@@ -129,9 +83,6 @@ class GANRunner(Runner):
         super().setup_env(env_cfg)
         if not torch.cuda.is_available():
             keep_freed_memory()
-        if self.rank == 0 and self._train_loop is not None:
-            self._lock = folders.lock(Path(self.work_dir))
-            folders.check_free(Path(self.work_dir), self.resumed.path if self.resumed else None)
 
     def set_randomness(self,
                        seed: int | None = None,
@@ -151,17 +102,34 @@ class GANRunner(Runner):
         logger.handlers[0].setLevel(max(self._console_level, logging.WARNING))
         return logger
 
+    def build_message_hub(self, message_hub: None = None) -> LazyMessageHub:
+        return LazyMessageHub.get_instance(self.experiment_name)
+
+    def build_visualizer(self, visualizer: dict | None = None) -> Visualizer:
+        built = super().build_visualizer(visualizer)
+        guard_backends(built, self.logger)
+        return built
+
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
         """No wrapper: :class:`GANOptimWrapper` keeps the ranks in step."""
         return model.to('cpu' if get_device() == 'mps' else get_device())
 
     def register_default_hooks(self, hooks: dict | None = None) -> None:
-        """Only those in the config; None switches one off.
-
-        MMEngine's own would read the device every iteration, and keep every value.
-        """
-        for hook in filter(None, (hooks or {}).values()):
+        """The config's, and two that feed whichever logger it has. None switches one off."""
+        hooks = dict(hooks or {})
+        hooks['runtime_info'] = dict(type='GANRuntimeInfoHook')
+        interval = (hooks.get('logger') or {}).get('interval', 100)
+        for hook in filter(None, [dict(type='RecordHook', interval=interval), *hooks.values()]):
             self.register_hook(hook)
+
+    def register_custom_hooks(self, hooks: list) -> None:
+        """MMEngine's logger also needs its timer, and must count in iterations."""
+        super().register_custom_hooks(hooks)
+        loggers = [hook for hook in self.hooks if isinstance(hook, LoggerHook)]
+        for hook in loggers:
+            hook.log_metric_by_epoch = False
+        if loggers and not any(isinstance(hook, IterTimerHook) for hook in self.hooks):
+            self.register_hook(IterTimerHook())
 
     def build_param_scheduler(self, scheduler: Any) -> dict:
         built = super().build_param_scheduler(scheduler)
@@ -172,116 +140,107 @@ class GANRunner(Runner):
     def dump_config(self) -> None:
         """Left to :meth:`train`, so that a refused launch changes nothing."""
 
+    # Running.
+
     def train(self) -> nn.Module:
+        self.is_training = True
         try:
+            if self.rank == 0 and self.keeps_results:
+                self._take_work_dir()
             return super().train()
         finally:
+            self.is_training = False
             self.visualizer.close()
             if self._lock:
                 self._lock.close()
 
+    def _take_work_dir(self) -> None:
+        """The plan was made without the lock, so what it found is checked again."""
+        folder, request = Path(self.work_dir), self.plan.request
+        self.plan.check_work_dir()
+        self._lock = folders.lock(folder)
+        newest = newest_checkpoint(folder)
+        if newest and not request.names_checkpoint and not (request.checkpoint and newest.samefile(
+                request.checkpoint)):
+            raise UserError(f'Another job has just saved {newest}. Go on from it with --resume.')
+
     def load_or_resume(self) -> None:
-        if self._has_loaded:
-            return
-        start = self.resumed.meta['iter'] if self.resumed else 0
-        if (first := broadcast_object(start)) != start:
-            raise UserError(f'This node would start at iteration {start} and the first node at '
-                            f'{first}. Nodes must share the work directory.')
-        if self.resumed:
-            self._restore(self.resumed)
-        elif self._load_from:
-            self.load_checkpoint(self._load_from)
+        """MMEngine calls this before training, and before a score that is asked for directly."""
+        plan = self.plan
+        if generator := plan.launch.generator:
+            load_exactly(self.model.generator_ema, generator.state_dict())
+            self.model.iteration = generator.iteration
+        elif plan.resumed and (self.is_training or not self._has_loaded):
+            restore(self, plan.resumed.checkpoint)
+        elif plan.pretrained and not self._has_loaded:
+            reseed(self.seed)
+            self.notes['Started from'] = load_networks(self.model, plan,
+                                                       self.train_loop.imitation_steps,
+                                                       self.train_loop.layout.micro)
         self._has_loaded = True
-        if self._train_loop is not None:
-            self._start_work_dir()
+        if self.is_training:
+            self._check_ranks_agree()
+            if self.rank == 0 and self.keeps_results:
+                self._start_work_dir()
             log_plan(self)
 
-    @master_only
+    def _check_ranks_agree(self) -> None:
+        """Every rank has also read the work directory by now, so the first may change it."""
+        latest, minus_earliest = all_reduce_max(self.iter, -self.iter)
+        if latest != -minus_earliest:
+            raise UserError(f'One node would start at iteration {-minus_earliest} and another at '
+                            f'{latest}. Nodes must share the work directory.')
+
     def _start_work_dir(self) -> None:
-        folder = Path(self.work_dir)
-        if kept := folders.set_aside_later(folder, self.iter, self.timestamp):
+        folder, resumed = Path(self.work_dir), self.plan.resumed
+        is_here = resumed and resumed.path.parent.samefile(folder)
+        if resumed and is_here and (kept := folders.go_back_to(resumed.path, self.iter,
+                                                               self.timestamp)):
             self.logger.warning(f'Later checkpoints were moved to {kept}.')
         rewind_history(folder, self.iter)
-        path = folder / f'{Path(self.cfg.filename or "config").stem}.py'
-        if not (self.cfg.filename and path.resolve() == Path(self.cfg.filename).resolve()):
-            with atomic_write(path) as file:
-                file.write(self.cfg.pretty_text.encode())
+        self.stored_settings = record_launch(self.plan, self.seed)
 
     # Checkpoints.
 
-    def snapshot(self) -> dict:
-        """All that the run needs to go on, as tensors and plain data."""
-        self.model.averaged_generator()
-        schedulers = self.param_schedulers or {}
-        meta = dict(
-            iter=self.model.iteration,
-            images_seen=self.model.images_seen,
-            scored_iter=self.train_loop.scored_iter,
-            seed=self.seed,
-            fine_tuning=_is_fine_tuning(self.cfg, self.resumed),
-            classes=self.classes,
-            data=dict(
-                path=self.dataset.path,
-                images=len(self.dataset),
-                size=self.dataset.size,
-                fingerprint=self.dataset.fingerprint),
-            version=__version__)
-        checkpoint = dict(
-            meta=meta,
-            config=to_plain(self.cfg.to_dict()),
-            state_dict=dict(self.model.state_dict()),
-            optimizer={
-                name: wrapper.optimizer.state_dict()['state']
-                for name, wrapper in self.optim_wrapper.items()
-            },
-            param_schedulers={
-                name: [each.state_dict()
-                       for each in group]
-                for name, group in schedulers.items()
-            },
-            scheduled={
-                name: [{
-                    key: group[key]
-                    for key in SCHEDULED
-                    if key in group
-                }
-                       for group in self.optim_wrapper[name].optimizer.param_groups]
-                for name in schedulers
-            })
-        self.call_hook('before_save_checkpoint', checkpoint=checkpoint)
-        return checkpoint
-
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
-        write_checkpoint(self.snapshot(), Path(out_dir) / filename)
+        write_checkpoint(snapshot(self), Path(out_dir) / filename)
 
-    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> None:
-        """Start from another run's networks, with new optimisers and a new ADA."""
-        reseed(self.seed)
-        self.notes['Started from'] = load_networks(self.model, find_checkpoint(filename),
-                                                   self.classes, self.train_loop.imitation_steps,
-                                                   self.train_loop.layout.micro)
+    def load_checkpoint(self, *args: Any, **kwargs: Any) -> None:
+        raise UserError('Set cfg.load_from before building the Runner.')
 
     def resume(self, *args: Any, **kwargs: Any) -> None:
         raise UserError('Set cfg.resume, and cfg.load_from if need be, before building the Runner.')
 
-    def _restore(self, resumed: Resumed) -> None:
-        state, meta = resumed.state, resumed.meta
-        load_exactly(self.model, state['state_dict'])
-        self.model.iteration = self.train_loop.iter = meta['iter']
-        self.model.images_seen = meta['images_seen']
-        self.train_loop.scored_iter = meta['scored_iter']
-        for name, wrapper in self.optim_wrapper.items():
-            # Only the moments are restored. The rates are those of today's config.
-            optimizer = wrapper.optimizer
-            optimizer.load_state_dict({**optimizer.state_dict(), 'state': state['optimizer'][name]})
-        for name, group in (self.param_schedulers or {}).items():
-            for scheduler, saved in zip(group, state['param_schedulers'][name], strict=True):
-                scheduler.load_state_dict(saved)
-            for settings, saved in zip(
-                    self.optim_wrapper[name].optimizer.param_groups,
-                    state['scheduled'][name],
-                    strict=True):
-                settings.update(saved)
-        self.call_hook('after_load_checkpoint', checkpoint={**state, 'meta': meta})
-        state.clear()
+
+def _arguments(plan: Plan, scratch: str | None) -> dict:
+    """The plan in the terms of MMEngine's constructor."""
+    settings = deepcopy(plan.config)
+    settings['model'] |= deepcopy(plan.networks)
+    settings['work_dir'] = scratch or str(plan.request.work_dir)
+    cfg = Config(deepcopy(settings), format_python_code=False)
+    if settings.get('val_evaluator') or settings.get('test_evaluator'):
+        settings = deepcopy(with_test_sections(settings))
+    settings['val_dataloader'] = settings.get('val_dataloader') or {}
+    if not (settings.get('val_cfg') and settings.get('val_evaluator')):
+        settings |= dict(val_cfg=None, val_dataloader=None, val_evaluator=None)
+    if scratch:
+        settings['visualizer'] = dict(type='Visualizer', vis_backends=[])
+    # MMEngine keeps one logger and visualiser for each name, and tells names apart by the second
+    # only, so a quick second run would write into the first one's directory.
+    name = settings.get('experiment_name') or plan.request.name
+    settings |= dict(
+        cfg=cfg,
+        launcher=plan.request.launcher,
+        experiment_name=f'{name}_{next(_RUNS)}',
+        custom_hooks=settings.get('custom_hooks') or [],
+        log_processor={
+            'by_epoch': False,
+            **(settings.get('log_processor') or {})
+        })
+    accepted = parameters(Runner) or {}
+    return {
+        name: value
+        for name, value in settings.items()
+        if name in accepted and value is not None
+    }

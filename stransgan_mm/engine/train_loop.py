@@ -1,8 +1,10 @@
 """The training loop."""
+from __future__ import annotations
+
 import signal
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mmengine.runner import BaseLoop
 from torch import nn
@@ -14,7 +16,8 @@ from ..utils.seeds import reseed
 from .batches import BatchLayout, make_loader, running
 from .process import deferred_signals, naming_the_batch
 
-OUT_OF_TIME = 1000  # A reason to stop, beside the numbers of signals.
+if TYPE_CHECKING:
+    from .runner import GANRunner
 
 
 @LOOPS.register_module()
@@ -27,14 +30,15 @@ class GANTrainLoop(BaseLoop):
     Args:
         total_batch: Images an iteration, over all devices and accumulation.
         val_interval: Iterations between scores. The last iteration is scored too.
-        max_minutes: Ends this launch after so much training, with a checkpoint and a score.
+        max_minutes: Ends each launch after so much training, with a checkpoint and a score.
         allow_new_data: Lets a resumed run go on with other images than it began with.
         imitation_steps: Under ``load_from``, fits a changed generator to the old one's pictures.
     """
+    runner: GANRunner
     epoch, max_epochs = 0, 1  # MMEngine's hooks ask.
 
     def __init__(self,
-                 runner: Any,
+                 runner: GANRunner,
                  dataloader: dict,
                  max_iters: int,
                  total_batch: int = 64,
@@ -42,7 +46,7 @@ class GANTrainLoop(BaseLoop):
                  max_minutes: float | None = None,
                  allow_new_data: bool = False,
                  imitation_steps: int = 300) -> None:
-        if not hasattr(runner, 'dataset'):
+        if not hasattr(runner, 'plan'):
             raise UserError('GANTrainLoop needs the GANRunner: build it with '
                             'stransgan_mm.registry.RUNNERS.build(cfg).')
         check_count('train_cfg.max_iters', max_iters)
@@ -50,21 +54,20 @@ class GANTrainLoop(BaseLoop):
         self.max_iters, self.val_interval, self.max_minutes = max_iters, val_interval, max_minutes
         self.imitation_steps = imitation_steps
         self.layout = BatchLayout.of(total_batch, runner.world_size, dataloader['batch_size'])
-        start = runner.resumed.meta['images_seen'] if runner.resumed else 0
+        resumed = runner.plan.resumed
+        start = resumed.checkpoint['meta']['images_seen'] if resumed else 0
         super().__init__(
             runner, make_loader(dataloader, runner.dataset, self.layout.micro, runner.seed, start))
         self.iter = 0
         self.scored_iter = 0
         self.stop_training = False  # For hooks such as EarlyStoppingHook to set.
-        self.stop_reason = 0
-
-    @property
-    def is_interrupted(self) -> bool:
-        return bool(self.stop_reason % OUT_OF_TIME)
+        self.stop_signal = 0  # The number of a signal that any rank has received.
+        self.is_out_of_time = False
 
     def is_last(self, done: int) -> bool:
         """Whether this launch ends once ``done`` iterations are complete."""
-        return done >= self.max_iters or bool(self.stop_reason) or self.stop_training
+        is_stopped = bool(self.stop_signal) or self.is_out_of_time or self.stop_training
+        return done >= self.max_iters or is_stopped
 
     def scores_after(self, done: int) -> bool:
         due = done % self.val_interval == 0 or self.is_last(done)
@@ -77,16 +80,20 @@ class GANTrainLoop(BaseLoop):
         if self.iter >= self.max_iters:
             runner.logger.info(f'The run has done its {self.max_iters} iterations. Raise '
                                'train_cfg.max_iters to train it further.')
-        self.deadline = time.monotonic() + 60 * (self.max_minutes or float('inf'))
+        minutes = (self.max_minutes or float('inf')) - runner.plan.launch.minutes_spent
+        self.deadline = time.monotonic() + 60 * minutes
         with running(self.dataloader) as batches:
             while True:
                 # A checkpoint has just been saved, so a signal may end a score at once.
-                if self.scores_after(self.iter):
+                if runner.val_loop is not None and self.scores_after(self.iter):
                     self.scored_iter = self.iter
                     runner.val_loop.run()
                 if self.is_last(self.iter):
                     break
                 self._train_until_score(batches)
+        if self.is_out_of_time and self.iter < self.max_iters:
+            runner.logger.info(f'Stopped after {self.max_minutes:g} minutes. --resume goes on for '
+                               'as long again, or to the end with train_cfg.max_minutes=None.')
         runner.call_hook('after_train_epoch')
         runner.call_hook('after_train')
         return runner.model
@@ -99,7 +106,7 @@ class GANTrainLoop(BaseLoop):
                 if self.is_last(self.iter) or self.scores_after(self.iter):
                     break
             # Also holds every rank here until the first has saved.
-            number = all_reduce_max(max([self.stop_reason % OUT_OF_TIME, *received]))
+            number, = all_reduce_max(max([self.stop_signal, *received]))
         if number:
             self.runner.logger.info(f'Stopped by {signal.Signals(number).name} after iteration '
                                     f'{self.iter}. Go on with --resume.')
@@ -109,9 +116,25 @@ class GANTrainLoop(BaseLoop):
         runner = self.runner
         data = [next(batches) for _ in range(self.layout.passes)]
         reseed(runner.seed, self.iter, runner.rank)
-        runner.call_hook('before_train_iter', batch_idx=self.iter, data_batch=data)
+        self._call_hooks('before_train_iter', batch_idx=self.iter, data_batch=data)
         outputs = runner.model.train_step(data, runner.optim_wrapper)
-        late = OUT_OF_TIME * (time.monotonic() > self.deadline)
-        self.stop_reason = all_reduce_max(late + max(signals, default=0))
-        runner.call_hook('after_train_iter', batch_idx=self.iter, data_batch=data, outputs=outputs)
+        is_late = time.monotonic() > self.deadline
+        self.stop_signal, any_is_late = all_reduce_max(max(signals, default=0), int(is_late))
+        self.is_out_of_time = bool(any_is_late)
+        self._call_hooks('after_train_iter', batch_idx=self.iter, data_batch=data, outputs=outputs)
         self.iter += 1
+
+    def _call_hooks(self, stage: str, **arguments: Any) -> None:
+        """If a hook fails, the run is saved before it ends. The other hooks run first, since
+        some, such as the schedulers', are part of the iteration."""
+        errors = []
+        for hook in self.runner.hooks:
+            try:
+                getattr(hook, stage)(self.runner, **arguments)
+            except UserError:  # Meant to end the run, as when it has diverged.
+                raise
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            self.runner.call_hook('after_hook_failure')
+            raise errors[0]

@@ -1,4 +1,5 @@
 """Runs a scoring protocol, and records it with the result."""
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,12 +8,15 @@ import numpy as np
 import safetensors.torch
 import torch
 from mmengine.dist import is_main_process
+from mmengine.logging import print_log
 
 from ..errors import UserError, check_count
 from ..registry import EVALUATOR, EXTRACTORS, METRICS
 from ..utils.files import atomic_write, cache_dir, digest
 from ..utils.mmagic import is_mmagic
 from ..utils.ranks import broadcast_object
+from ..utils.settings import same, to_plain
+from ..utils.signatures import defaults
 from .extractors import Extractor
 from .features import Features, Images, extract
 from .metrics import Metric
@@ -62,30 +66,48 @@ class GANEvaluator:
         self.metrics: list[tuple[Metric, str]] = []
         self.pixel_metrics: list[MMagicMetric] = []
         self.left_out: list[str] = []
+        self.settings: dict[str, dict] = {}  # By score: what its metric has other than defaults.
         built: dict[str, str] = {}
         for entry in [metrics] if isinstance(metrics, str) else metrics:
             cfg: dict = dict(type=entry) if isinstance(entry, str) else dict(entry)
             if is_mmagic(cfg):
                 self.pixel_metrics.append(MMagicMetric(cfg))
+                self._note_settings([self.pixel_metrics[-1].name], cfg, {})
                 continue
             own = cfg.pop('extractor', None) or extractor or dict(type='FIDInception')
             if digest(own) not in built:
                 network = EXTRACTORS.build(own).eval()
                 key = built[digest(own)] = network.fingerprint()
                 self.extractors[key] = network
-            self._add(METRICS.build(cfg), built[digest(own)])
+            self._add(cfg, built[digest(own)])
         names = self.names
         if not names or len(set(names)) < len(names):
             raise UserError(f'The metrics must give one or more distinct scores, not {names}. ' +
                             ' '.join(self.left_out))
 
-    def _add(self, metric: Metric, key: str) -> None:
-        extractor = self.extractors[key]
+    def _add(self, cfg: dict, key: str) -> None:
+        metric, extractor = METRICS.build(cfg), self.extractors[key]
         if metric.needs_logits and not extractor.has_logits:
             self.left_out.append(f'{type(metric).__name__} is left out: the extractor '
                                  f'{extractor.name} has no class logits.')
         else:
             self.metrics.append((metric, key))
+            self._note_settings(metric.names(extractor), cfg, defaults(type(metric)))
+
+    def _note_settings(self, names: list[str], cfg: dict, usual: dict) -> None:
+        unusual = {
+            name: to_plain(value)
+            for name, value in cfg.items()
+            if name != 'type' and not same(value, usual.get(name))
+        }
+        if unusual:
+            self.settings |= dict.fromkeys(names, unusual)
+
+    def higher_is_better(self, score: str) -> bool | None:
+        for metric, key in self.metrics:
+            if score in metric.names(self.extractors[key]):
+                return metric.higher_is_better
+        return False  # mmagic's SWD and MS-SSIM.
 
     @property
     def names(self) -> list[str]:
@@ -135,6 +157,8 @@ class GANEvaluator:
             reference={
                 **real.facts, 'fingerprint': real.fingerprint
             })
+        if self.settings:
+            protocol['metrics'] = self.settings
         return Report(broadcast_object(scores), protocol)
 
     def _choose(self, total: int, most: int | None) -> np.ndarray:
@@ -162,16 +186,23 @@ class GANEvaluator:
             for key, features in zip(missing, fresh, strict=True):
                 found[key] = features
                 if features is not None and real.fingerprint:
-                    with atomic_write(paths[key]) as file:
-                        file.write(
-                            safetensors.torch.save({
-                                **features._asdict(), 'logits': torch.empty(0)
-                            }))
+                    _save(features, paths[key])
         return found
+
+
+def _save(features: Features, path: Path) -> None:
+    tensors = features._replace(logits=torch.empty(0))._asdict()
+    try:
+        with atomic_write(path) as file:
+            file.write(safetensors.torch.save(tensors))
+    except OSError as error:  # The cache saves time, and is not worth a run.
+        print_log(
+            f"The real images' features could not be cached ({error}), so every score computes "
+            'them again. Make room there, or set STRANSGAN_CACHE.', 'current', logging.WARNING)
 
 
 def _load(path: Path) -> Features | None:
     try:
         return Features(**safetensors.torch.load_file(path))
-    except (FileNotFoundError, safetensors.SafetensorError):
+    except (OSError, safetensors.SafetensorError):
         return None

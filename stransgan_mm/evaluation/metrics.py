@@ -18,7 +18,10 @@ class Metric:
         needs_rows: Whether it reads the real images' features, or only their moments.
         needs_logits: Whether it reads the generated images' logits.
         least_images: The smallest set that it is defined for.
+        higher_is_better: Picks the best checkpoint. Until it is set, a run keeps the
+            checkpoints at both ends.
     """
+    higher_is_better: bool | None = None
     needs_rows = False
     needs_logits = False
     least_images = 2
@@ -33,6 +36,7 @@ class Metric:
 @METRICS.register_module()
 class FrechetDistance(Metric):
     """The distance between two Gaussians fitted to the features."""
+    higher_is_better = False
 
     def names(self, extractor: Extractor) -> list[str]:
         return ['fid' if extractor.is_fid_network else f'fd_{extractor.name}']
@@ -49,6 +53,7 @@ class FrechetDistance(Metric):
 @METRICS.register_module()
 class InceptionScore(Metric):
     """exp E[KL(p(y|x) || p(y))]: the mean and spread over ``splits`` parts."""
+    higher_is_better = True
     needs_logits = True
 
     def __init__(self, splits: int = 10) -> None:
@@ -74,6 +79,7 @@ class InceptionScore(Metric):
 @METRICS.register_module()
 class KernelDistance(Metric):
     """The unbiased squared MMD under a cubic kernel: mean and spread over subsets."""
+    higher_is_better = False
     needs_rows = True
 
     def __init__(self, subsets: int = 100, subset_size: int = 1000) -> None:
@@ -104,6 +110,7 @@ def _kernel(x: Tensor, y: Tensor) -> Tensor:
 @METRICS.register_module()
 class PrecisionRecall(Metric):
     """The share of each set that lies within the other's k-nearest-neighbour balls."""
+    higher_is_better = True
     needs_rows = True
 
     def __init__(self, k: int = 3) -> None:

@@ -10,6 +10,8 @@ from ..registry import MODELS
 from ..utils.mmagic import build_mmagic, is_mmagic
 
 MMAGIC_GENERATORS = ('mmagic.StyleGAN2Generator', 'mmagic.StyleGANv2Generator')
+MMAGIC_DISCRIMINATORS = ('mmagic.StyleGAN2Discriminator', 'mmagic.StyleGANv2Discriminator',
+                         'mmagic.BigGANDiscriminator')
 
 
 class MMagicGenerator(nn.Module):

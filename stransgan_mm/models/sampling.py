@@ -3,18 +3,16 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..errors import UserError
 from ..utils.hardware import without_tf32
 from ..utils.images import to_bytes
 from ..utils.seeds import seeded_noise
 
-Generator = Any  # An nn.Module with a noise_size, called as G(noise, label).
-
 
 @torch.no_grad()
-def render(generator: Generator, noise: Tensor, labels: Tensor | None) -> Tensor:
+def render(generator: nn.Module, noise: Tensor, labels: Tensor | None) -> Tensor:
     """Bytes on the generator's device. It runs in fp32, so that devices agree."""
     device = next(generator.parameters()).device
     with without_tf32():
@@ -25,7 +23,7 @@ def render(generator: Generator, noise: Tensor, labels: Tensor | None) -> Tensor
     return to_bytes(images)
 
 
-def render_seeds(generator: Generator,
+def render_seeds(generator: Any,
                  seeds: Sequence[int],
                  labels: Tensor | None = None,
                  truncation: float | None = None) -> Tensor:

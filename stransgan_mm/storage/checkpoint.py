@@ -1,4 +1,4 @@
-"""The checkpoint format: tensors and plain data, with a version."""
+"""Finding, writing and reading checkpoints. What they hold is in schema.py."""
 import pickle
 import re
 import zipfile
@@ -10,15 +10,40 @@ from torch import Tensor
 
 from ..errors import UserError
 from ..utils.files import atomic_write
+from . import format1
+from .schema import FORMAT_VERSION, Checkpoint
+from .versions import check_version
 
-FORMAT_VERSION = 1
+LAST = 'last_checkpoint'
 NAME = re.compile(r'(best_.+_)?iter_(\d+)\.pth')
 
 
 def list_checkpoints(folder: Path) -> list[tuple[int, Path]]:
     """The checkpoints of a work directory with their iterations, the newest last."""
-    matches = ((NAME.fullmatch(path.name), path) for path in folder.glob('*.pth'))
-    return sorted((int(match[2]), path) for match, path in matches if match)
+    paths = (path for path in folder.glob('*.pth') if NAME.fullmatch(path.name))
+    return sorted((iteration_of(path), path) for path in paths)
+
+
+def iteration_of(path: Path) -> int:
+    return int(path.stem.rpartition('_')[2])
+
+
+def newest_checkpoint(folder: Path) -> Path | None:
+    """After a run has gone back, its best checkpoint may lie ahead. That one is not its newest."""
+    found = [path for _, path in list_checkpoints(folder)]
+    last = (folder / LAST).read_text(errors='replace') if (folder / LAST).is_file() else ''
+    if folder / last in found:
+        found = [path for path in found if path.name == last or not is_best(path)]
+    return found[-1] if found else None
+
+
+def is_best(path: Path) -> bool:
+    return path.name.startswith('best_')
+
+
+def mark_last(path: Path) -> None:
+    with atomic_write(path.with_name(LAST)) as file:
+        file.write(path.name.encode())
 
 
 def find_checkpoint(path: str | Path) -> Path:
@@ -28,12 +53,12 @@ def find_checkpoint(path: str | Path) -> Path:
         raise UserError(f'The checkpoint {path} does not exist.')
     if not path.is_dir():
         return path
-    if not (found := list_checkpoints(path)):
+    if (newest := newest_checkpoint(path)) is None:
         raise UserError(f'There is no checkpoint in {path}.')
-    return found[-1][1]
+    return newest
 
 
-def write_checkpoint(checkpoint: dict, path: Path) -> None:
+def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     if not _is_finite(checkpoint):
         raise UserError(f'{path.name} was not saved, because the weights or the optimisers hold '
                         'values that are not finite. Resume from the last checkpoint with lower '
@@ -53,8 +78,8 @@ def _is_finite(value: Any) -> bool:
     return not isinstance(value, Tensor) or bool(value.isfinite().all())
 
 
-def read_checkpoint(path: str | Path) -> dict:
-    """Load without running any code from the file."""
+def read_checkpoint(path: str | Path) -> Checkpoint:
+    """Load without running any code from the file, and bring it up to today's format."""
     path = find_checkpoint(path)
     if not _is_whole(path):
         good = (other for _, other in reversed(list_checkpoints(path.parent)) if _is_whole(other))
@@ -68,18 +93,9 @@ def read_checkpoint(path: str | Path) -> dict:
                         'code, so it was refused.') from error
     except RuntimeError as error:
         raise UserError(f'{path} is not a checkpoint.') from error
-    check_version(path,
-                  checkpoint.get('format_version') if isinstance(checkpoint, dict) else None,
-                  FORMAT_VERSION)
-    return checkpoint
-
-
-def check_version(path: Path, version: object, newest: int) -> None:
-    if not isinstance(version, int):
-        raise UserError(f'{path} was not written by stransgan_mm.')
-    if version > newest:
-        raise UserError(f'{path} has format {version}, and this release reads up to {newest}. '
-                        'Upgrade stransgan_mm.')
+    version = checkpoint.get('format_version') if isinstance(checkpoint, dict) else None
+    check_version(path, version, FORMAT_VERSION)
+    return format1.migrate_checkpoint(checkpoint) if version == 1 else checkpoint
 
 
 def _is_whole(path: Path) -> bool:
@@ -94,9 +110,3 @@ def _is_whole(path: Path) -> bool:
         raise
     except Exception:  # Damage to the zip's own records shows as many kinds of error.
         return False
-
-
-def part_of(state: dict[str, Tensor], name: str) -> dict[str, Tensor]:
-    """The state of one child of the model."""
-    prefix = f'{name}.'
-    return {key[len(prefix):]: value for key, value in state.items() if key.startswith(prefix)}

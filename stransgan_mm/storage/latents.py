@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import UserError
 from ..utils.files import atomic_write, with_suffix
-from .checkpoint import check_version
+from .versions import check_version
 
 FORMAT_VERSION = 1
 
@@ -18,6 +18,9 @@ class Latents(NamedTuple):
     """``(N, noise_size)`` noise, and each row's class name if the model has classes."""
     noise: Tensor
     labels: list[str] | None = None
+
+    def rows(self, indices: list[int]) -> 'Latents':
+        return Latents(self.noise[indices], self.labels and [self.labels[i] for i in indices])
 
 
 def save_latents(latents: Latents, path: str | Path) -> None:

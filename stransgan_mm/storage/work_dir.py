@@ -2,14 +2,20 @@
 import fcntl
 import shutil
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
 from ..errors import UserError
 from ..utils.files import PARTIAL
 from . import history
-from .checkpoint import list_checkpoints
+from .checkpoint import LAST, is_best, list_checkpoints, mark_last, newest_checkpoint
+from .outputs import Place, check_outputs, made_by_us
+from .run_record import FILE as RECORD
+from .run_record import read_record
+from .saved_run import SUPERSEDED
 
+LOCK, CURVES, SAMPLES = '.lock', 'curves.png', 'samples'
 LOCK_WAIT = 3.0  # Seconds, for a job that was just stopped to let go.
 
 
@@ -18,7 +24,7 @@ def lock(work_dir: Path) -> IO:
 
     A POSIX record lock works over NFS, and forked loader workers do not inherit it.
     """
-    file = (work_dir / '.lock').open('a')
+    file = (work_dir / LOCK).open('a')
     deadline = time.monotonic() + LOCK_WAIT
     while True:
         try:
@@ -30,28 +36,43 @@ def lock(work_dir: Path) -> IO:
                 raise UserError(f'Another job is training in {work_dir}. Stop it, or choose '
                                 'another --work-dir.') from None
             time.sleep(0.1)
-    for leftover in work_dir.glob(f'.*{PARTIAL}'):
+    for leftover in work_dir.glob(f'.*iter_*.pth.*{PARTIAL}'):
         leftover.unlink()
     return file
 
 
-def check_free(work_dir: Path, resumed: Path | None) -> None:
-    """Refuse a directory that holds a run, unless that is the run being resumed."""
-    found = list_checkpoints(work_dir)
-    if found and (resumed is None or resumed.parent.resolve() != work_dir.resolve()):
-        raise UserError(f'{work_dir} already holds a run ({found[-1][1].name}). Go on with it '
+def check_free(work_dir: Path, resumed: Path | None, inputs: Iterable[Place | None]) -> None:
+    """Refuse a directory that holds a run other than ``resumed``, or files in a run's way."""
+    newest = newest_checkpoint(work_dir)
+    if newest and (resumed is None or resumed.parent.resolve() != work_dir.resolve()):
+        raise UserError(f'{work_dir} already holds a run ({newest.name}). Go on with it '
                         'by --resume, or choose another --work-dir.')
+    has_record = read_record(work_dir) is not None
+    # A run in format 1 has no record, but every launch has left its lock.
+    has_trained = has_record or newest is not None or (work_dir / LOCK).exists()
+    files = [work_dir / name for name in (RECORD, history.FILE, LAST, CURVES)]
+    check_outputs([work_dir], [*files, *(work_dir / SAMPLES).glob('iter_*.png')],
+                  inputs,
+                  is_ours=lambda path: has_record
+                  if path.name == RECORD else has_trained or made_by_us(path))
 
 
-def set_aside_later(work_dir: Path, iteration: int, timestamp: str) -> Path | None:
-    """When a run goes back to an earlier checkpoint, keep the later ones in a folder."""
+def go_back_to(resumed: Path, iteration: int, timestamp: str) -> Path | None:
+    """Move the checkpoints after ``resumed`` into a folder, and return it if there were any.
+
+    The best checkpoint stays too, for it is the run's best until a new score beats it.
+    """
+    work_dir = resumed.parent
     later = [path for at, path in list_checkpoints(work_dir) if at > iteration]
-    if not later:
+    mark_last(resumed)
+    if all(map(is_best, later)):
         return None
-    folder = work_dir / f'superseded_{timestamp}'
-    folder.mkdir(exist_ok=True)
+    folder = work_dir / f'{SUPERSEDED}{timestamp}'
+    while folder.exists():  # Two launches within a second.
+        folder = folder.with_name(f'{folder.name}_')
+    folder.mkdir()
     if (work_dir / history.FILE).exists():
         shutil.copy(work_dir / history.FILE, folder)
     for path in later:
-        path.rename(folder / path.name)
+        (shutil.copy if is_best(path) else shutil.move)(path, folder / path.name)
     return folder

@@ -1,12 +1,17 @@
 """Conversions between bytes (data, metrics, files) and [-1, 1] (networks)."""
 import math
 from pathlib import Path
+from typing import BinaryIO
 
 import torch
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from .files import atomic_write, with_suffix
+
+# In every PNG that we write, so that a later command can tell it from a file of the user's.
+SIGNATURE = dict(Software='stransgan_mm')
 
 
 def from_bytes(images: Tensor) -> Tensor:
@@ -32,7 +37,14 @@ def tile(images: Tensor, columns: int | None = None) -> Tensor:
     return rows.permute(2, 0, 3, 1, 4).reshape(channels, -1, columns * width)
 
 
+def write_png(picture: Image.Image, file: BinaryIO, **notes: str) -> None:
+    text = PngInfo()
+    for name, value in (SIGNATURE | notes).items():
+        text.add_text(name, value)
+    picture.save(file, 'PNG', pnginfo=text)
+
+
 def save_grid(images: Tensor, path: str | Path, columns: int | None = None) -> None:
     """Write ``(B, C, H, W)`` bytes as one PNG."""
     with atomic_write(with_suffix(path, '.png')) as file:
-        to_picture(tile(images, columns)).save(file, 'PNG')
+        write_png(to_picture(tile(images, columns)), file)

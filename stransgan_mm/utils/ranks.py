@@ -35,10 +35,10 @@ def gather_objects(value: T) -> list[T]:
     return values or []
 
 
-def all_reduce_max(value: int) -> int:
-    """The largest of the ranks' values. No rank returns before all have called."""
+def all_reduce_max(*values: int) -> list[int]:
+    """The largest of each value over the ranks. No rank returns before all have called."""
     if not dist.is_initialized():
-        return value
-    shared = torch.tensor(value)
+        return list(values)
+    shared = torch.tensor(values)
     dist.all_reduce(shared, dist.ReduceOp.MAX, group=_host_group())
-    return int(shared)
+    return shared.tolist()

@@ -167,4 +167,95 @@ def test_custom_resumes_with_its_mapping_network_switched_off(tmp_path):
         cfg = apis.load_config('custom', 'builtin:fashion-mnist', 16,
                                options | {'train_cfg.max_iters': length})
         runner = apis.train(cfg, validate=False)
-    assert runner.resumed and runner.model.iteration == 2
+    assert runner.plan.resumed and runner.model.iteration == 2
+
+
+@pytest.mark.parametrize(
+    'discriminator', [
+        dict(type='StyleGAN2Discriminator', max_channels=8, mapping_depth=1),
+        dict(type='StridedDiscriminator', max_channels=8),
+        dict(type='STransDiscriminator', max_channels=8),
+        dict(type='BigGANDiscriminator', channels=2),
+    ],
+    ids=lambda cfg: cfg['type'])
+@pytest.mark.parametrize('later', [['ant', 'bee', 'cat'], ['ant', 'cat', 'dog', 'eel']])
+def test_the_discriminator_matches_classes_by_name(discriminator, later, tmp_path):
+    """'cat' moves to another index, and its logit must move with it."""
+    first = write_pictures(tmp_path / 'first', [f'{name}/1.png' for name in ('cat', 'dog', 'fox')])
+    second = write_pictures(tmp_path / 'second', [f'{name}/1.png' for name in later])
+    options = {'model.discriminator': discriminator, 'train_cfg.imitation_steps': 0}
+    old = apis.train(
+        apis.load_config(TINY, first, 32, {
+            **options, 'work_dir': str(tmp_path / 'old'),
+            'train_cfg.max_iters': 1
+        }),
+        validate=False).model.discriminator.eval()
+    new = loaded(tmp_path / 'old', tmp_path / 'new', options, second, 32).model.discriminator.eval()
+    images, cat = torch.randn(2, 3, 32, 32), torch.tensor([later.index('cat')] * 2)
+    if discriminator['type'] == 'BigGANDiscriminator':  # Its rows share one spectral norm.
+        rows = [net.class_embedding.parametrizations.weight.original for net in (old, new)]
+        assert torch.equal(rows[0][0], rows[1][cat[0]])
+    else:
+        torch.testing.assert_close(new(images, cat), old(images, torch.tensor([0, 0])))
+
+
+def test_equal_shapes_are_not_taken_for_equal_networks(tmp_path):
+    ada_in = {**UNCONDITIONAL, 'model.generator.norm': dict(type='AdaIN')}
+    train_tiny(tmp_path / 'old', {**ada_in, 'train_cfg.max_iters': 4}, validate=False)
+    options = {
+        **ada_in, 'model.generator.norm': dict(type='AdaLN'),
+        'train_dataloader.batch_size': 8
+    }
+    unfitted, fitted = (
+        loaded(tmp_path / 'old', tmp_path / 'new', {
+            **options, 'train_cfg.imitation_steps': steps
+        }) for steps in (0, 100))
+    assert gap(fitted, tmp_path / 'old') < 0.5 * gap(unfitted, tmp_path / 'old')
+    assert "model.generator.norm.type was 'AdaIN' and is now 'AdaLN'" in fitted.notes[
+        'Started from']
+
+
+def test_another_multiplier_keeps_the_discriminators_function(tmp_path):
+    options = {'model.discriminator': dict(type='STransDiscriminator', max_channels=8)}
+    old = apis.train(
+        apis.load_config(
+            TINY,
+            size=32,
+            options={
+                **options, 'work_dir': str(tmp_path / 'old'),
+                'train_cfg.max_iters': 1
+            }),
+        validate=False).model.discriminator
+    new = loaded(
+        tmp_path / 'old',
+        tmp_path / 'new', {
+            **options, 'model.discriminator.multiplier': 1.0
+        },
+        size=32).model.discriminator
+    inputs = torch.randn(2, 1, 32, 32), torch.tensor([1, 2])
+    torch.testing.assert_close(new(*inputs), old(*inputs))
+
+
+@pytest.mark.parametrize(
+    'attention',
+    [dict(type='SwinAttention', window_size=[2, 8]),
+     dict(type='GridAttention', rel_pos=False)])
+def test_custom_takes_both_networks_as_they_are(attention, tmp_path):
+    old = train_tiny(
+        tmp_path / 'old', {
+            'model.generator.attention': attention,
+            'model.generator.local_from': 8,
+            'model.discriminator.residual': False,
+            'train_cfg.max_iters': 1
+        },
+        validate=False).model.eval()
+    cfg = apis.load_config('custom', 'builtin:fashion-mnist', 16, {
+        'load_from': str(tmp_path / 'old'),
+        'work_dir': str(tmp_path / 'new')
+    })
+    runner = GANRunner.from_cfg(cfg)
+    runner.load_or_resume()
+    new, (noise, labels) = runner.model.eval(), old.draw_inputs(4)
+    images = old.generator(noise, labels)
+    assert torch.equal(new.generator(noise, labels), images)
+    assert torch.equal(new.discriminator(images, labels), old.discriminator(images, labels))

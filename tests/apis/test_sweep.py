@@ -4,7 +4,7 @@ import signal
 
 import pytest
 import torch
-from helpers import TINY, assert_same_run, cli, train_tiny
+from helpers import PROTOCOL, TINY, assert_same_run, cli, train_tiny, write_pictures
 from PIL import Image
 
 from stransgan_mm.analysis.comparison import score_curve, table
@@ -58,7 +58,7 @@ def test_a_stopped_sweep_goes_on_and_equals_plain_training(tmp_path, monkeypatch
 
 def test_a_run_may_grow_longer_but_not_change(tmp_path):
     sweep(variants([TINY], options=SHORT), [0], tmp_path)
-    with pytest.raises(UserError, match='was trained with model.regularizers.r1.gamma'):
+    with pytest.raises(UserError, match='model.regularizers.r1.gamma was 0.5 and is now 3'):
         sweep(variants([TINY], options={**SHORT, GAMMA: 3}), [0], tmp_path)
     longer = variants([TINY], options={**SHORT, 'train_cfg.max_iters': 4})
     assert '| tiny | 1 | 4 |' in sweep(longer, [0], tmp_path)
@@ -122,9 +122,48 @@ def test_the_table_has_training_time_mean_and_range_and_names_stay_text():
                 'iter': 2,
                 'kimg': 9,
                 'train/images_per_second': 25,
-                'val/fid': score
+                'val/fid': score,
+                'protocol': PROTOCOL
             }]))
 
     assert table({
         'a|<b>': [run(10), run(30), run(50)]
     }).splitlines()[2] == (r'| a\|\<b\> | 3 | 2 | 3 | 30 (10 to 50) |')
+
+
+def test_a_later_call_keeps_the_earlier_seeds_and_variants(tmp_path):
+    sweep(variants([TINY], options=SHORT, vary={GAMMA: [1]}), [0], tmp_path)
+    sweep(variants([TINY], options=SHORT, vary={GAMMA: [2]}), [0], tmp_path)
+    rows = sweep(variants([TINY], options=SHORT, vary={GAMMA: [1]}), [2], tmp_path)
+    assert '| tiny gamma=1 | 2 | 3 |' in rows and '| tiny gamma=2 | 1 | 3 |' in rows
+    assert [run['seed'] for run in results(tmp_path)['tiny gamma=1']] == [0, 2]
+
+
+def test_seeds_are_never_averaged_over_other_data_settings_or_lengths(tmp_path):
+    photos, folder = write_pictures(tmp_path / 'photos', ['a/1.png', 'b/1.png']), tmp_path / 'sweep'
+    options = {**SHORT, GAMMA: 3}
+    sweep(variants([TINY], photos, options=options), [0], folder)
+    with pytest.raises(UserError, match='gamma was 3 and is now 0.5'):
+        sweep(variants([TINY], photos, options=SHORT), [1], folder)
+    rows = sweep(
+        variants([TINY], photos, options={
+            **options, 'train_cfg.max_iters': 1
+        }), [1], folder)
+    assert '| tiny (max_iters=3) | 1 | 3 |' in rows and '| tiny (max_iters=1) | 1 | 1 |' in rows
+    write_pictures(photos, ['a/2.png'])
+    for seeds in [0, 1], [2]:
+        with pytest.raises(UserError, match='not those that the run trained on'):
+            sweep(variants([TINY], photos, options=options), seeds, folder)
+    assert not (folder / 'tiny/seed2').exists()
+
+
+def test_scores_of_different_protocols_share_no_column_and_no_panel(tmp_path):
+    vary = {'val_evaluator.num_samples': [8, 16]}
+    header, _, *rows = sweep(variants([TINY], options=SHORT, vary=vary), [0], tmp_path).splitlines()
+    assert header.count('fd_pixels4') == 2 and all('|  |' in row for row in rows)
+    cli('analyze', 'curves', *tmp_path.glob('*/seed0'), '--out', tmp_path / 'curves.png')
+    first, second = ({name
+                      for name in run
+                      if name.startswith('val/')}
+                     for run in json.loads((tmp_path / 'curves.json').read_text()).values())
+    assert len(first) == len(second) == 1 and first != second

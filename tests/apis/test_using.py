@@ -11,9 +11,8 @@ from helpers import ROOT, TINY, cli, randomize
 from PIL import Image
 
 from stransgan_mm import apis
-from stransgan_mm.apis.export import export_onnx
 from stransgan_mm.apis.interpolate import slerp
-from stransgan_mm.datasets import ImageDataset
+from stransgan_mm.datasets import DataDescription, ImageDataset
 from stransgan_mm.errors import UserError
 from stransgan_mm.models import STransGenerator
 
@@ -144,8 +143,8 @@ def test_onnx_matches_torch(kind, norm, tmp_path):
             upsamplers=['bilinear', 'pixel_shuffle' if norm else 'smooth_shuffle'],
             attention=dict(type=kind, window_size=4),
             **options)).eval()
-    generator.classes = ['a', 'b', 'c'] if norm else []
-    export_onnx(generator, tmp_path / 'g.onnx')
+    data = DataDescription(16, 16, 3, ['a', 'b', 'c'] if norm else [], preparation={})
+    apis.export(apis.TrainedGenerator(generator, {}, data), tmp_path / 'g.onnx')
     session = onnxruntime.InferenceSession(tmp_path / 'g.onnx')
     for batch in 1, 7:
         inputs = dict(

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 import torch
-from helpers import fault, train_tiny
+from helpers import fault, log_of, train_tiny
 
 from stransgan_mm.apis import load_generator
 from stransgan_mm.engine.batches import BatchLayout
@@ -14,10 +14,6 @@ from stransgan_mm.storage.checkpoint import read_checkpoint, write_checkpoint
 from stransgan_mm.storage.history import read_history
 
 
-def log_of(folder):
-    return ''.join(path.read_text() for path in folder.glob('*/*.log'))
-
-
 def test_a_failed_write_leaves_every_checkpoint_intact(copy):
     before = {path: path.read_bytes() for path in copy.glob('*.pth')}
     limits, handler = resource.getrlimit(resource.RLIMIT_FSIZE), signal.signal(
@@ -25,7 +21,12 @@ def test_a_failed_write_leaves_every_checkpoint_intact(copy):
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before[copy / 'iter_6.pth']) // 2, limits[1]))
     try:
         with pytest.raises(UserError, match='iter_8.pth could not be written.*File too large'):
-            train_tiny(copy, {'resume': 'auto', 'default_hooks.checkpoint.max_keep_ckpts': 1})
+            train_tiny(
+                copy, {
+                    'resume': 'auto',
+                    'train_cfg.max_iters': 8,
+                    'default_hooks.checkpoint.max_keep_ckpts': 1
+                })
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)
@@ -54,11 +55,10 @@ def test_a_checkpoint_cannot_run_code(trained, tmp_path):
             return os.mkdir, (marker, )
 
     good = torch.load(trained / 'iter_6.pth', weights_only=True)
-    generator = good['config']['model']['generator']
+    generator = good['networks']['generator']
     traps = [dict(extra=Trap())] + [
-        dict(config={
-            **good['config'], 'model': dict(generator=cfg)
-        }) for cfg in (dict(type='os.mkdir', path=marker), {
+        dict(networks=dict(generator=cfg))
+        for cfg in (dict(type='os.mkdir', path=marker), {
             **generator, 'attention': dict(type='os.mkdir', path=marker)
         }, {
             **generator, '_scope_': 'mmengine'

@@ -67,7 +67,7 @@ def test_two_ranks_train_stop_resume_and_score(tmp_path):
     # One rank gets the signal, and both stop.
     assert 'Stopped by SIGTERM after iteration 5' in finish(
         launch(parts, fault('SIGTERM', 4, rank=1)), 143)
-    finish(launch(parts, {**RESUME, 'train_dataloader.num_workers': 1}))
+    finish(launch(parts, {**RESUME, 'custom_hooks': [], 'train_dataloader.num_workers': 1}))
     assert_same_run(whole, parts)
 
     run('dist_test.sh',

@@ -2,7 +2,7 @@ import signal as signals
 
 import pytest
 import torch
-from helpers import QUICK, assert_same_run, cli, fault, train_tiny, write_pictures
+from helpers import QUICK, assert_same_run, checkpoints, cli, fault, train_tiny, write_pictures
 
 from stransgan_mm.datasets import ImageDataset
 from stransgan_mm.engine.batches import BURST
@@ -10,11 +10,7 @@ from stransgan_mm.errors import UserError
 from stransgan_mm.storage.checkpoint import read_checkpoint
 from stransgan_mm.storage.history import read_history
 
-RESUME = dict(resume='auto')
-
-
-def names(folder):
-    return sorted(path.name for path in folder.glob('*.pth'))
+RESUME = {'resume': 'auto', 'train_cfg.max_iters': 8}
 
 
 @pytest.fixture(scope='module')
@@ -32,10 +28,12 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(unbroken, tmp_path, st
         train_tiny(tmp_path, {**fault(signal, stop - 1), 'train_dataloader.num_workers': workers})
     assert stopped.value.code == dict(SIGINT=130, SIGTERM=143)[signal]
     assert read_checkpoint(tmp_path)['meta']['iter'] == stop
-    train_tiny(tmp_path, {
-        **RESUME, 'randomness.seed': None,
-        'train_dataloader.num_workers': 2 - workers
-    })
+    train_tiny(
+        tmp_path, {
+            **RESUME, 'randomness.seed': None,
+            'custom_hooks': [],
+            'train_dataloader.num_workers': 2 - workers
+        })
     assert_same_run(unbroken, tmp_path)
     ours, theirs = read_checkpoint(tmp_path), read_checkpoint(unbroken)
     assert ours['meta']['best'] == theirs['meta']['best'] and ours['state_dict']['augment.0.p'] > 0
@@ -54,8 +52,6 @@ def test_the_quick_recipe_resumes_exactly(tmp_path):
 
 
 def test_a_run_resumes_from_the_config_that_it_left(unbroken, copy):
-    with pytest.raises(UserError, match='use the config that it left in'):
-        train_tiny(copy, {**QUICK, **RESUME})
     cli('train', copy / 'tiny.py', '--resume', '--work-dir', copy, '--cfg-options',
         'train_cfg.max_iters=8')
     assert_same_run(unbroken, copy)
@@ -98,12 +94,12 @@ def test_a_copy_resumes_and_leaves_the_original_alone(trained, unbroken, copy):
     assert_same_run(unbroken, copy)
     assert before == {path: path.stat().st_mtime_ns for path in trained.rglob('*')}
     assert (copy / 'last_checkpoint').read_text() == 'iter_8.pth'
-    assert names(copy)[1:] == ['iter_4.pth', 'iter_6.pth', 'iter_8.pth']
+    assert checkpoints(copy)[1:] == ['iter_4.pth', 'iter_6.pth', 'iter_8.pth']
 
 
 def test_the_best_checkpoint_resumes_elsewhere(trained, unbroken, tmp_path):
     best, = trained.glob('best_*.pth')
-    train_tiny(tmp_path, dict(resume=True, load_from=str(best)))
+    train_tiny(tmp_path, dict(RESUME, resume=True, load_from=str(best)))
     assert_same_run(unbroken, tmp_path)
 
 
@@ -114,7 +110,7 @@ def test_going_back_keeps_the_later_checkpoints(copy):
         'train_cfg.max_iters': 3
     })
     kept, = copy.glob('superseded_*')
-    assert {'iter_4.pth', 'iter_6.pth'} < set(names(kept))
+    assert {'iter_4.pth', 'iter_6.pth'} < set(checkpoints(kept))
     assert read_checkpoint(copy)['meta']['iter'] == read_history(copy)[-1]['iter'] == 3
 
 
@@ -160,10 +156,10 @@ def test_changed_settings_are_honoured(copy):
     }, 'are not those'),
 ])
 def test_changes_that_cannot_be_followed_are_refused(copy, change, message):
-    before = names(copy), (copy / 'tiny.py').read_text()
+    before = checkpoints(copy), (copy / 'tiny.py').read_text()
     with pytest.raises(UserError, match=message):
         train_tiny(copy, {**RESUME, **change})
-    assert before == (names(copy), (copy / 'tiny.py').read_text())
+    assert before == (checkpoints(copy), (copy / 'tiny.py').read_text())
 
 
 def test_a_run_is_never_overwritten(trained, copy):
@@ -192,10 +188,10 @@ def test_nothing_to_resume_is_said(tmp_path):
 
 def test_a_time_limit_ends_with_a_checkpoint_and_a_score(tmp_path):
     train_tiny(tmp_path, {'train_cfg.max_minutes': 1e-9})
-    assert names(tmp_path) == ['best_fd_pixels4_iter_1.pth', 'iter_1.pth']
+    assert checkpoints(tmp_path) == ['best_fd_pixels4_iter_1.pth', 'iter_1.pth']
 
 
-def test_a_set_smaller_than_the_batch_trains_and_keeps_its_class_names(tmp_path):
+def test_a_set_smaller_than_the_batch_trains_and_keeps_its_class_checkpoints(tmp_path):
     photos = write_pictures(tmp_path / 'photos', ['cats/1.png', 'dogs/1.png', 'dogs/2.png'])
     runner = train_tiny(tmp_path / 'run', {'train_cfg.max_iters': 2}, data=photos)
     assert read_checkpoint(tmp_path / 'run')['meta']['classes'] == ['cats', 'dogs']

@@ -1,10 +1,12 @@
 import copy
 import math
+from importlib import import_module
 
 import pytest
 import torch
 import torch.nn.functional as F
 from helpers import TINY
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from stransgan_mm.apis import load_config
 from stransgan_mm.engine import GANOptimWrapperConstructor
@@ -220,21 +222,42 @@ def test_bf16_follows_fp32_and_keeps_the_trunk_and_the_outputs_wide():
         assert logs[1][name].item() == pytest.approx(logs[0][name].item(), rel=0.1)
 
 
-def test_a_step_never_reads_from_the_device():
-    """The meta device has no values, so any read fails."""
-    model = build().to('meta')
+class DeviceReads(TorchDispatchMode):
+    """Fails as a read from the meta device must, but with a message of its own."""
 
-    class Steps:
-        """Adam has no fused form on this device."""
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        if func is torch.ops.aten._local_scalar_dense.default and args[0].is_meta:
+            raise AssertionError('a value was read from the device')
+        return func(*args, **(kwargs or {}))
 
-        def __init__(self, player):
-            self.optimizer = torch.optim.SGD(player.parameters(), lr=1)
-            self.step, self.zero_grad = lambda: (0, 0), self.optimizer.zero_grad
 
-        def backward(self, loss, **options):
-            loss.backward(**options)
+@pytest.mark.parametrize('clip', [None, dict(max_norm=1)])
+def test_a_step_under_adam_never_reads_from_the_device(clip, monkeypatch):
+    """With the real optimiser wrapper, on the meta device, which has no values to read."""
+    monkeypatch.setattr(import_module('torch.optim.adam'), '_device_dtype_check_for_fused', id)
+    monkeypatch.setattr(torch, '_fused_adam_', lambda *_, **__: None)  # It has no meta kernel.
 
-    log = model.train_step(
-        [data()], {name: Steps(getattr(model, name))
-                   for name in ('generator', 'discriminator')})
-    assert log['loss_r1'].is_meta and log['ada_p'].is_meta
+    def step(**options):
+        model = build().to('meta')
+        cfg = dict(optimizer=dict(type='Adam', **options), clip_grad=clip)
+        wrappers = GANOptimWrapperConstructor(dict(generator=cfg, discriminator=cfg))(model)
+        with DeviceReads():
+            return model.train_step([data()], wrappers)
+
+    log = step()
+    assert all(log[name].is_meta for name in ('loss_r1', 'ada_p', 'skipped_g', 'grad_norm_d'))
+    with pytest.raises(AssertionError, match='read from the device'):
+        step(fused=False)
+
+
+@pytest.mark.parametrize('loss, offset_matters', [('RelativisticLoss', False),
+                                                  ('NonSaturatingLoss', True)])
+def test_ada_steers_by_what_the_loss_sees(loss, offset_matters):
+    """The relativistic loss is blind to an offset of the logits, so r must be too."""
+    model, found = build(loss=dict(type=loss), augment=None), []
+    real = model.data_preprocessor(data())
+    for offset in -100, 100:
+        model.discriminator.forward = lambda images, _, offset=offset: offset + torch.tensor(
+            [[1.] * 7 + [-1.] if images.data_ptr() == real.images.data_ptr() else [0.] * 8]).T
+        found.append(model.discriminator_loss(real)[1]['ada_r'].item())
+    assert found == ([-1, 1] if offset_matters else [0.75, 0.75])

@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from stransgan_mm.ops.resample import blur, pixel_shuffle, random_shift, smooth
 from stransgan_mm.ops.warp import SYM6, warp
@@ -33,6 +34,25 @@ def test_smoothing_matches_scipy_and_removes_a_checkerboard():
     np.testing.assert_allclose(smooth(x)[0, ..., 1], expected)
     cells = pixel_shuffle(torch.tensor([1.0, 5, -2, 4]).expand(1, 4, 4, 4))
     assert smooth(cells)[0, 1:-1, 1:-1].unique().tolist() == [2]
+
+
+class PaddingIgnoredInBackward(TorchDispatchMode):
+    """A pooling whose gradient is wrong when it pads, as CUDA's is on channels-last input."""
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        if func is torch.ops.aten.avg_pool2d_backward.default and any(args[4]):
+            return result.roll((1, 1), (2, 3))
+        return result
+
+
+def test_the_gradient_of_smoothing_does_not_rest_on_a_pooling_that_pads():
+    x, slope = torch.randn(2, 1, 6, 6, 2, dtype=torch.float64)
+    with PaddingIgnoredInBackward():
+        found, = torch.autograd.grad(smooth(x.requires_grad_()), x, slope)
+    kernel = np.outer([1, 2, 1], [1, 2, 1]) / 16
+    np.testing.assert_allclose(found[0, ..., 1],
+                               scipy.signal.convolve2d(slope[0, ..., 1], kernel, 'same'))
 
 
 def test_pixel_shuffle_matches_torch():

@@ -31,7 +31,7 @@ def test_the_quickstart_config_trains_scores_and_samples(tmp_path):
     board = EventAccumulator(str(next(folder.glob('*/vis_data')))).Reload()
     assert {'train/loss_d', 'val/fd_pixels'} < set(
         board.Tags()['scalars']) and board.Tags()['images']
-    assert torch.load(folder / 'iter_3.pth', weights_only=True)['format_version'] == 1
+    assert torch.load(folder / 'iter_3.pth', weights_only=True)['format_version'] == 2
 
     cli('test', QUICKSTART, folder, '--out', tmp_path / 's.json', '--cfg-options',
         'val_evaluator.num_samples=20')

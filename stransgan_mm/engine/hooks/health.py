@@ -1,10 +1,9 @@
 """Notices a run that has gone wrong."""
-from typing import Any
-
 from mmengine.hooks import Hook
 
 from ...errors import UserError
 from ...registry import HOOKS
+from ..runner import GANRunner
 from .checkpoint import GANCheckpointHook
 
 
@@ -24,13 +23,13 @@ class HealthHook(Hook):
         self.peak_diversity = 0.0
         self.failing_since: dict[str, int] = {}
 
-    def before_save_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def before_save_checkpoint(self, runner: GANRunner, checkpoint: dict) -> None:
         checkpoint['meta']['peak_diversity'] = self.peak_diversity
 
-    def after_load_checkpoint(self, runner: Any, checkpoint: dict) -> None:
+    def after_load_checkpoint(self, runner: GANRunner, checkpoint: dict) -> None:
         self.peak_diversity = checkpoint['meta'].get('peak_diversity', 0.0)
 
-    def after_record(self, runner: Any, values: dict[str, float]) -> None:
+    def after_record(self, runner: GANRunner, values: dict[str, float]) -> None:
         if 'samples/diversity' in values:
             self._check_diversity(runner, values['samples/diversity'])
         skipped = {
@@ -41,7 +40,7 @@ class HealthHook(Hook):
         if skipped:
             self._check_skips(runner, skipped)
 
-    def _check_skips(self, runner: Any, skipped: dict[str, float]) -> None:
+    def _check_skips(self, runner: GANRunner, skipped: dict[str, float]) -> None:
         done = runner.model.iteration
         for phase, share in skipped.items():
             if share:
@@ -60,7 +59,7 @@ class HealthHook(Hook):
                     'with lower learning rates, a larger R1 gamma or model.precision=fp32. ' +
                     _best_checkpoint(runner))
 
-    def _check_diversity(self, runner: Any, diversity: float) -> None:
+    def _check_diversity(self, runner: GANRunner, diversity: float) -> None:
         self.peak_diversity = max(self.peak_diversity, diversity)
         if diversity < self.diversity_drop * self.peak_diversity:
             runner.logger.warning(
@@ -68,8 +67,8 @@ class HealthHook(Hook):
                 f'down from {self.peak_diversity:.3g}. {_best_checkpoint(runner)}')
 
 
-def _best_checkpoint(runner: Any) -> str:
+def _best_checkpoint(runner: GANRunner) -> str:
     for hook in runner.hooks:
-        if isinstance(hook, GANCheckpointHook) and hook.best:
-            return f"The best checkpoint is {hook.best['file']}."
+        if isinstance(hook, GANCheckpointHook) and (best := hook.records['best']):
+            return f"The best checkpoint is {best['file']}."
     return 'No checkpoint has been scored yet.'

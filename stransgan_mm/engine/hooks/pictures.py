@@ -10,8 +10,12 @@ from ...errors import check_count
 from ...models.sampling import render_seeds, sampling_batch
 from ...registry import HOOKS
 from ...storage.history import read_history
+from ...storage.work_dir import CURVES, SAMPLES
 from ...utils.images import save_grid, tile
-from .base import PeriodicHook, record
+from ..failsafe import Failsafe
+from ..runner import GANRunner
+from .periodic import PeriodicHook
+from .record import record
 
 MAX_CLASS_ROWS = 16
 
@@ -32,13 +36,19 @@ class SampleGridHook(PeriodicHook):
 
     @master_only
     def after_train_iter(self,
-                         runner: Any,
+                         runner: GANRunner,
                          batch_idx: int,
                          data_batch: Any = None,
                          outputs: Any = None) -> None:
         # After a signal there is time for the checkpoint only.
-        if not self.is_due(runner) or runner.train_loop.is_interrupted:
+        if not self.is_due(runner) or runner.train_loop.stop_signal:
             return
+        spread = Failsafe(self._draw, 'The sample grid', runner.logger)(runner)
+        if spread is not None:
+            record(runner, 'samples', dict(diversity=spread))
+
+    def _draw(self, runner: GANRunner) -> float:
+        """Returns the spread along each row, so that one picture a class counts as collapse."""
         model, size = runner.model, runner.dataset.size
         columns = self.side or (8 if size <= 128 else 4)
         rows = min(model.num_classes, MAX_CLASS_ROWS) or columns
@@ -49,13 +59,11 @@ class SampleGridHook(PeriodicHook):
         images = torch.cat(parts)
 
         save_grid(images,
-                  Path(runner.work_dir) / f'samples/iter_{model.iteration:07d}.png', columns)
+                  Path(runner.work_dir) / SAMPLES / f'iter_{model.iteration:07d}.png', columns)
         runner.visualizer.add_image(
             'samples',
             tile(images, columns).expand(3, -1, -1).permute(1, 2, 0).numpy(), model.iteration)
-        # The spread along each row, so that one picture for each class counts as collapse.
-        spread = (images.unflatten(0, (rows, columns)) / 255).std(dim=1).mean()
-        record(runner, 'samples', dict(diversity=float(spread)))
+        return float((images.unflatten(0, (rows, columns)) / 255).std(dim=1).mean())
 
 
 @HOOKS.register_module()
@@ -67,16 +75,19 @@ class CurvesHook(PeriodicHook):
         super().__init__(interval)
 
     def after_train_iter(self,
-                         runner: Any,
+                         runner: GANRunner,
                          batch_idx: int,
                          data_batch: Any = None,
                          outputs: Any = None) -> None:
         loop = runner.train_loop
-        if self.is_due(runner) and not (loop.is_interrupted
+        if self.is_due(runner) and not (loop.stop_signal
                                         or loop.scores_after(runner.model.iteration)):
             self.after_val(runner)
 
     @master_only
-    def after_val(self, runner: Any) -> None:
-        folder = Path(runner.work_dir)
-        plot_curves({folder.name: read_history(folder)}, folder / 'curves.png')
+    def after_val(self, runner: GANRunner) -> None:
+        if runner.is_training:
+            Failsafe(self._draw, 'Drawing the curves', runner.logger)(Path(runner.work_dir))
+
+    def _draw(self, folder: Path) -> None:
+        plot_curves({folder.name: read_history(folder)}, folder / CURVES)

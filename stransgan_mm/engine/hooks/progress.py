@@ -1,71 +1,52 @@
 """The log: losses, speed, time left and scores."""
 import time
-from collections import defaultdict
 from datetime import timedelta
 from typing import Any
 
-import torch
-from mmengine.dist import all_reduce
-from torch import Tensor
+from mmengine.hooks import Hook
 
 from ...registry import HOOKS
-from .base import PeriodicHook, record
+from ..runner import GANRunner
 
 
 @HOOKS.register_module()
-class ProgressHook(PeriodicHook):
-    """Logs the means since its last line. Only then are values read from the device."""
-    priority = 'BELOW_NORMAL'
+class ProgressHook(Hook):
+    """Writes a line for each record.
+
+    Args:
+        interval: Iterations between records. Only then are values read from the device.
+    """
+    priority = 'ABOVE_NORMAL'
 
     def __init__(self, interval: int = 100) -> None:
-        super().__init__(interval)
-        self.window: dict[str, list[Tensor]] = defaultdict(list)
+        self.interval = interval
 
-    def before_train(self, runner: Any) -> None:
+    def before_train(self, runner: GANRunner) -> None:
         self.first_iter = runner.iter + 1
-        self.start = (time.monotonic(), runner.iter)
-        self._restart_window(runner)
+        self.start_time, self.start_iter = time.monotonic(), runner.iter
 
-    def after_train_iter(self,
-                         runner: Any,
-                         batch_idx: int,
-                         data_batch: Any = None,
-                         outputs: Any = None) -> None:
-        for name, value in outputs.items():
-            self.window[name].append(value)
-        done = runner.model.iteration
-        if not (self.is_due(runner) or done == self.first_iter):
+    def after_record(self, runner: GANRunner, values: dict[str, float]) -> None:
+        if 'train/images_per_second' not in values:
             return
-        means = torch.stack([torch.stack(values).mean() for values in self.window.values()])
-        all_reduce(means, 'mean')
-        values = dict(zip(self.window, means.tolist(), strict=True))
-        self.window.clear()
-
-        now = time.monotonic()
-        speed = (runner.model.images_seen - self.window_images) / (now - self.window_start)
-        left = (runner.max_iters - done) * (now - self.start[0]) / (done - self.start[1])
+        values = {name.removeprefix('train/'): value for name, value in values.items()}
+        speed, done, now = values.pop('images_per_second'), runner.model.iteration, time.monotonic()
+        left = (runner.max_iters - done) * (now - self.start_time) / (done - self.start_iter)
         left = max(0, min(left, runner.train_loop.deadline - now))
-        shown = '  '.join(
-            f'{name} {value:.3g}' for name, value in values.items()
-            if not name.startswith('grad_norm_') and (value or not name.startswith('skipped_')))
+        shown = '  '.join(f'{name} {value:.3g}' for name, value in values.items()
+                          if _is_worth_showing(name, value))
         runner.logger.info(
             f'Iter {done}/{runner.max_iters}  {runner.model.images_seen / 1000:.1f} kimg  '
             f'{speed:.1f} images/s  {timedelta(seconds=round(left))} left  {shown}')
         if done == self.first_iter:  # It was slow with start-up work.
-            self.start = (now, done)
-        record(runner, 'train', {**values, 'images_per_second': speed})
-        self._restart_window(runner)
+            self.start_time, self.start_iter = now, done
 
-    def after_val_epoch(self, runner: Any, metrics: Any = None) -> None:
-        report = runner.val_loop.report
-        runner.logger.info(f'Iter {runner.model.iteration}  {report}')
-        record(runner, 'val', metrics, protocol=report.protocol)
+    def after_val_epoch(self, runner: GANRunner, metrics: Any = None) -> None:
+        assert runner.val_loop is not None
+        runner.logger.info(f'Iter {runner.model.iteration}  {runner.val_loop.report}')
 
-    def after_val(self, runner: Any) -> None:
-        self._restart_window(runner)
-
-    def after_test_epoch(self, runner: Any, metrics: Any = None) -> None:
+    def after_test_epoch(self, runner: GANRunner, metrics: Any = None) -> None:
         runner.logger.info(str(runner.test_loop.report))
 
-    def _restart_window(self, runner: Any) -> None:
-        self.window_start, self.window_images = time.monotonic(), runner.model.images_seen
+
+def _is_worth_showing(name: str, value: float) -> bool:
+    return value != 0 if name.startswith('skipped_') else not name.startswith(('grad_norm_', 'lr_'))

@@ -1,24 +1,40 @@
 """What a run is about to do, in a few lines."""
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from torch import nn
 
 from ..errors import abridge
+from ..models import GroupedAttention
 from ..ops.batch_groups import usable_group
 
+if TYPE_CHECKING:
+    from .runner import GANRunner
 
-def _network(network: nn.Module) -> str:
-    return f'{type(network).__name__}, {sum(p.numel() for p in network.parameters()):,} parameters'
+
+def _network(network: nn.Module) -> list[str]:
+    """Its size, and then the attention at each resolution."""
+    size = sum(weight.numel() for weight in network.parameters())
+    layers = [module for module in network.modules() if isinstance(module, GroupedAttention)]
+    stages = dict.fromkeys(f'  {layer.side}x{layer.side}: {_attention(layer)}' for layer in layers)
+    return [f'{type(network).__name__}, {size:,} parameters', *stages]
 
 
-def log_plan(runner: Any) -> None:
-    model, data, loop = runner.model, runner.dataset, runner.train_loop
+def _attention(layer: GroupedAttention) -> str:
+    window = getattr(layer, 'window', None)
+    reach = f'window {window}' if window else f'{layer.groupings[0].index.shape[1]:,} tokens'
+    return f'{type(layer).__name__}, {reach}'
+
+
+def log_plan(runner: GANRunner) -> None:
+    model, data, loop, plan = runner.model, runner.dataset, runner.train_loop, runner.plan
     colour = 'grey' if data.channels == 1 else 'RGB'
     why_none = data.store.label_error or data.store.label_note
     classes = 'not used' if data.classes else f'none ({why_none})'
     if runner.classes:
         classes = f'{len(runner.classes)}, from {data.store.label_note}: {abridge(runner.classes)}'
-    scores = 'none'
+    scores = 'none; --validate switches them on' if plan.config.get('val_evaluator') else 'none'
     if runner.val_loop is not None:
         evaluator = runner.val_loop.evaluator
         scores = (f'{", ".join(evaluator.names)} on {evaluator.num_samples:,} samples, every '
@@ -29,15 +45,15 @@ def log_plan(runner: Any) -> None:
         'Not images': [data.store.ignored] if data.store.ignored else [],
         'Skipped': [abridge(data.store.unreadable)] if data.store.unreadable else [],
         'Classes': [classes],
-        'Generator': [_network(model.generator)],
-        'Discriminator': [_network(model.discriminator)],
+        'Generator': _network(model.generator),
+        'Discriminator': _network(model.discriminator),
         'Batch': [str(loop.layout)],
         'Device':
         [f'{model.device.type}, {"bf16" if model.uses_bf16 else "fp32"}, seed {runner.seed}'],
         'Length': [f'{loop.max_iters:,} iterations{limit}'],
         'Scores': [scores],
-        'Results': [runner.work_dir],
-        'Resumed': [f'{runner.resumed.path}, iteration {loop.iter:,}'] if runner.resumed else [],
+        'Results': [str(plan.request.work_dir.absolute())],
+        'Resumed': [f'{plan.resumed.path}, iteration {loop.iter:,}'] if plan.resumed else [],
         **runner.notes
     }
     rows = [
@@ -46,9 +62,10 @@ def log_plan(runner: Any) -> None:
     ]
     runner.logger.info('\n'.join(['Plan', *rows]))
 
-    if runner.cfg.get('resume') and not runner.resumed:
-        runner.logger.warning(f'There is no checkpoint to resume in {runner.work_dir}: this run '
-                              'starts from iteration 0.')
+    if plan.request.resume and not plan.resumed:
+        runner.logger.warning(
+            f'There is no checkpoint to resume in {plan.request.work_dir}: this run '
+            'starts from iteration 0.')
     at_once = loop.layout.micro * loop.layout.ranks
     groups = {(type(module).__name__, module.group_size)
               for module in model.modules()

@@ -1,0 +1,27 @@
+"""A ``pipeline`` runs once for each image, into the cache, so none of its steps may be random."""
+import copy
+import pickle
+import random
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+
+
+def _random_state() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state().tolist()))
+
+
+def random_step(steps: Iterable[Callable], sample: dict) -> str | None:
+    """The name of the first step that draws a random number, or gives two results, on a sample."""
+    for step in steps:
+        before = _random_state()
+        first, second = (step(copy.deepcopy(sample)) for _ in range(2))
+        pixels = [[value.tobytes()
+                   for value in result.values()
+                   if isinstance(value, np.ndarray)]
+                  for result in (first, second)]
+        if _random_state() != before or pixels[0] != pixels[1]:
+            return type(step).__name__
+        sample = first
+    return None

@@ -1,0 +1,114 @@
+"""Filling in what a config leaves open: from a lower layer of settings, or from the data."""
+from copy import deepcopy
+from typing import Any
+
+from ..config.check import find_component
+from ..datasets import ImageDataset
+from ..errors import UserError, abridge, check_count
+from ..registry import MODELS
+from ..utils.settings import Key, dotted
+from ..utils.signatures import parameters
+from .presets import channel_base, generator_shape
+
+Chosen = dict[Key, Any]
+GENERATOR, DISCRIMINATOR = ('model', 'generator'), ('model', 'discriminator')
+# The settings that say what shape a network's images have, with mmagic's names for them.
+FROM_THE_DATA = dict(
+    size=('size', 'out_size', 'in_size', 'input_scale'),
+    channels=('out_channels', 'in_channels', 'img_channels'),
+    num_classes=('num_classes', 'cond_size'))
+# Images on one device at a time, by image size.
+BATCH_SIZES = {32: 64, 64: 32, 128: 16, 256: 8, 512: 4, 1024: 2}
+
+
+def fill(node: dict, lower: dict, key: Key) -> Chosen:
+    """Set what ``node`` leaves out, in place, and return it.
+
+    Settings of one type of component never pass to another type, nor to a component that does
+    not take them.
+    """
+    if 'type' in node and _type_name(lower.get('type', node['type'])) != _type_name(node['type']):
+        return {}
+    chosen: Chosen = {}
+    for name, value in lower.items():
+        if name not in node:
+            if name == 'type' or 'type' in lower or _takes(node, name, key):
+                node[name] = chosen[(*key, name)] = deepcopy(value)
+        elif isinstance(node[name], dict) and isinstance(value, dict):
+            chosen |= fill(node[name], value, (*key, name))
+    return chosen
+
+
+def _type_name(kind: Any) -> str:
+    return getattr(kind, '__name__', kind)
+
+
+def _takes(node: dict, name: str, key: Key) -> bool:
+    if 'type' not in node:
+        return True
+    return name in (parameters(find_component(node['type'], MODELS, dotted(key))) or {})
+
+
+def without_data_settings(description: dict) -> dict:
+    """What a network hands on to one that is fine-tuned from it, perhaps on other images."""
+    dropped = {name for names in FROM_THE_DATA.values() for name in names} | {'pretrained'}
+    return {name: value for name, value in description.items() if name not in dropped}
+
+
+def _require(node: dict, key: Key, fact: str, value: int, source: str) -> Chosen:
+    """Give a network a fact of the data, and refuse a config that says otherwise."""
+    name = next((name for name in FROM_THE_DATA[fact] if _takes(node, name, key)), None)
+    if name is None:
+        return {}
+    if node.get(name, value) != value:
+        raise UserError(f'{dotted((*key, name))} is {node[name]}, but {source} {value}.')
+    return fill(node, {name: value}, key)
+
+
+def fit_networks(model: dict, size: int, channels: int, classes: int, may_add_norm: bool) -> Chosen:
+    """Complete the two networks, in place, for images of this shape."""
+    generator, discriminator = model['generator'], model['discriminator']
+    chosen = fill(generator, dict(num_classes=classes), GENERATOR)
+    classes = generator.get('num_classes', 0)
+    for node, key in (generator, GENERATOR), (discriminator, DISCRIMINATOR):
+        chosen |= _require(node, key, 'size', size, 'the data (see --size) has a side of')
+        chosen |= _require(node, key, 'channels', channels, "the data's channel count is")
+    if classes or 'num_classes' in discriminator:
+        chosen |= _require(discriminator, DISCRIMINATOR, 'num_classes', classes,
+                           "the generator's is")
+    if classes and may_add_norm and not generator.get('norm'):
+        generator.pop('norm', None)  # An unconditional generator that is fine-tuned on classes.
+        chosen |= fill(generator, dict(norm=dict(type='AdaIN')), GENERATOR)
+    if 'widths' not in generator:
+        chosen |= fill(generator, generator_shape(size), GENERATOR)
+    return chosen | fill(discriminator, dict(channel_base=channel_base(size)), DISCRIMINATOR)
+
+
+def fit_training(settings: dict, size: int, fine_tuning: bool) -> Chosen:
+    """StyleGAN2-ADA's 'auto' rules, in place."""
+    model, total_batch = settings['model'], settings['train_cfg'].setdefault('total_batch', 64)
+    check_count('train_cfg.total_batch', total_batch)
+    chosen: Chosen = {}
+    gamma = round(0.0002 * size**2 / total_batch, 8)
+    for name, regularizer in (model.get('regularizers') or {}).items():
+        if regularizer:
+            chosen |= fill(regularizer, dict(gamma=gamma), ('model', 'regularizers', name))
+    if fine_tuning and isinstance(model.get('augment'), dict):
+        chosen |= fill(model['augment'], dict(speed_kimg=100), ('model', 'augment'))
+    model['ema'] = model.get('ema') or {}
+    chosen |= fill(model['ema'], dict(half_life_kimg=total_batch * 10 / 32), ('model', 'ema'))
+    batch = dict(batch_size=BATCH_SIZES.get(max(size, 32), 1))
+    return chosen | fill(settings['train_dataloader'], batch, ('train_dataloader', ))
+
+
+def class_count(dataset: ImageDataset, wanted: int | None) -> int:
+    if wanted == 0:
+        return 0
+    way_out = 'To train without classes, set model.generator.num_classes=0.'
+    if dataset.store.label_error:
+        raise UserError(f'{dataset.store.label_error} {way_out}')
+    found = len(dataset.classes)
+    if wanted not in (None, found):
+        has = f'{found}: {abridge(dataset.classes) or dataset.store.label_note}'
+        raise UserError(f'The model has {wanted} classes, but {dataset.path} has {has}. {way_out}')
+    return found if wanted or found > 1 else 0

@@ -1,0 +1,37 @@
+"""Networks for a config that leaves them open. A config picks one set by ``preset``."""
+
+PRESETS: dict[str, dict] = {
+    'paper':
+    dict(),
+    # Our recipe: the noise steers every block through AdaIN. docs/results.md has the reasons.
+    'self-modulated':
+    dict(
+        mapping_depth=2,
+        norm=dict(type='AdaIN'),
+        placement='config-a',
+        adaptive_rgb=True,
+        upsamplers='smooth_shuffle',
+        init='fan_in'),
+}
+WIDTHS = [512, 512, 512, 512, 128, 128, 128, 64, 32]  # From 64 to 256 they are the paper's.
+
+
+def preset_layers(name: str) -> list[dict]:
+    """What a preset says of the two networks. The last layer suits any kind of discriminator."""
+    return [
+        dict(
+            generator=dict(type='STransGenerator', **PRESETS[name]),
+            discriminator=dict(type='StyleGAN2Discriminator')),
+        dict(discriminator=dict(mbstd_group=4))
+    ]
+
+
+def generator_shape(size: int) -> dict:
+    if size <= 32:
+        return dict(
+            widths=[256, 256, 256, 64], upsamplers=['bilinear', 'bilinear', 'pixel_shuffle'])
+    return dict(widths=WIDTHS[:size.bit_length() - 2])
+
+
+def channel_base(size: int) -> int:
+    return 2048 if size <= 32 else 16384 if size < 512 else 32768

@@ -1,0 +1,197 @@
+"""The one place where a launch's settings are worked out.
+
+Each setting comes from the first of these that has it:
+
+1. the flags, and what a program has set since it loaded the config;
+2. the config file, or on a resume only what the user has changed in it;
+3. the run that is resumed, or the networks that ``load_from`` names;
+4. the config's ``preset``, then the rules that follow the data;
+5. the component's own default.
+
+A network's image size, channels and classes always follow the data.
+"""
+from copy import deepcopy
+
+from mmengine.config import Config
+
+from ..config import check_config
+from ..config.check import TOP_LEVEL
+from ..config.origin import DATASET, NETWORKS
+from ..datasets import DataDescription, build_dataset
+from ..errors import UserError, check_choice
+from ..models.description import describe
+from ..models.layers.stage import resolutions
+from ..storage.checkpoint import find_checkpoint
+from ..storage.locations import with_absolute_paths
+from ..storage.outputs import check_outputs
+from ..storage.saved_run import SavedRun, read_run
+from ..storage.trained_generator import generator_of, is_export, read_generator
+from ..storage.trust import trusted
+from ..storage.work_dir import check_free
+from ..utils.settings import ABSENT, describe_change, differences, dotted, get_at, replaced, same
+from . import resuming
+from .choices import Chosen, class_count, fill, fit_networks, fit_training, without_data_settings
+from .plan import Launch, Plan, Pretrained
+from .presets import PRESETS, preset_layers
+from .request import Request, read_request
+from .scoring import scoring_plan
+
+
+def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
+    """Check all that can be checked, and write nothing but the cache of decoded images."""
+    launch = launch or Launch()
+    request = read_request(cfg, may_resume=launch.task in ('train', 'runner'))
+    saved = read_run(path) if (path := request.checkpoint or launch.like) else None
+    resumed = saved if request.checkpoint else None
+    earlier = resuming.earlier_settings(request, saved)
+    asked = resuming.with_changes(earlier, request, saved) if earlier else request.settings
+    asked = _with_validation(asked, request, launch.validate)
+    _check_sections(asked)
+
+    settings = deepcopy(asked)
+    starts_from_file = settings.get('load_from') and not resumed and launch.task != 'test'
+    pretrained = _read_pretrained(settings['load_from']) if starts_from_file else None
+    notes = _fill_networks(settings, request, saved, pretrained)
+    check_config(settings)
+    settings = {name: value for name, value in settings.items() if name in TOP_LEVEL}
+    if launch.task == 'test':
+        return scoring_plan(launch, request, settings)
+    if launch.task == 'describe':
+        return _plan_without_data(launch, request, settings)
+
+    if launch.task == 'train':
+        check_free(request.work_dir, resumed.path if resumed else None, request.inputs(settings))
+    check_outputs([request.work_dir], inputs=request.inputs(settings))
+    source = settings['train_dataloader']['dataset']
+    if 'size' in source:
+        resolutions(source['size'])  # Refuses a bad size before decoding.
+    dataset = build_dataset(source)
+    if saved:
+        data = DataDescription.of(dataset, source, conditional=bool(saved.data.classes))
+        resuming.check_data(saved.data, data, dataset.path, request.allow_new_data)
+    else:
+        dataset.refuse_random_steps()
+
+    model = settings['model']
+    classes = class_count(dataset, model['generator'].get('num_classes', 0 if saved else None))
+    fine_tuning = saved.checkpoint['meta']['fine_tuning'] if saved else pretrained is not None
+    chosen = fit_networks(model, dataset.size, dataset.channels, classes, _norm_is_open(asked))
+    notes['Chosen from the data'] = _lines(chosen
+                                           | fit_training(settings, dataset.size, fine_tuning))
+    networks = {name: describe(model[name]) for name in NETWORKS}
+    data = DataDescription.of(dataset, source, bool(model['generator'].get('num_classes')))
+
+    settings, origin = with_absolute_paths(settings), resuming.next_origin(earlier, request)
+    changes, kept = {}, {}
+    if saved and earlier:
+        resuming.check_changes(saved, networks, earlier.config, settings)
+        settings = _as_compact_as(earlier.config, settings, saved)
+        changes = differences(earlier.config, settings)
+        notes['Changed on resume'] = [describe_change(key, *both) for key, both in changes.items()]
+    if earlier:
+        kept = resuming.kept_settings(settings, request, origin)
+        notes['Kept from the run'] = [
+            f'{dotted(key)}={ours!r}' +
+            ('' if theirs in (None, ABSENT) else f', where the config has {theirs!r}')
+            for key, (ours, theirs) in kept.items()
+        ]
+    return Plan(launch, request, settings, networks, data, dataset, resumed, pretrained,
+                with_absolute_paths(asked), origin, changes, kept, notes)
+
+
+def _check_sections(settings: dict) -> None:
+    for key in ('model', 'generator'), ('model', 'discriminator'), DATASET, ('train_cfg', ):
+        if not isinstance(get_at(settings, key), dict):
+            check_config(settings)  # A mistyped name is the better message.
+            raise UserError(f'The config has no {dotted(key)}. Inherit a shipped one, such as '
+                            "'{{$STRANSGAN_CONFIGS:}}/stransgan/custom.py'.")
+
+
+def _with_validation(settings: dict, request: Request, validate: bool | None) -> dict:
+    """``val_cfg=None`` switches scoring off, and leaves its settings for a later launch."""
+    if validate is None or bool(settings.get('val_cfg')) == validate:
+        return settings
+    if validate and not settings.get('val_evaluator'):
+        raise UserError('There is no val_evaluator to score with. Name a config that has one.')
+    loop = request.settings.get('val_cfg') or dict(type='GANValLoop')
+    return {**settings, 'val_cfg': loop if validate else None}
+
+
+def _read_pretrained(source: str) -> Pretrained:
+    path = find_checkpoint(source)
+    run = None if is_export(path) else read_run(path)
+    return Pretrained(generator_of(run) if run else read_generator(path), run)
+
+
+def _fill_networks(settings: dict, request: Request, saved: SavedRun | None,
+                   pretrained: Pretrained | None) -> dict[str, list[str]]:
+    """Steps 3 and 4, in place, as far as they go without the data. Returns notes for the log."""
+    model, preset, notes = settings['model'], settings.pop('preset', None), {}
+
+    def fill_both(lower: dict) -> Chosen:
+        found = [fill(model[name], lower[name], ('model', name)) for name in lower]
+        return {key: value for chosen in found for key, value in chosen.items()}
+
+    if saved:
+        fill_both(saved.checkpoint['networks'])
+        fill(get_at(settings, DATASET), saved.data.preparation, DATASET)
+        settings['randomness'] = settings.get('randomness') or {}
+        if settings['randomness'].get('seed') is None:
+            settings['randomness']['seed'] = saved.checkpoint['meta']['seed']
+    elif pretrained:
+        stored = pretrained.networks
+        chosen = fill_both({name: without_data_settings(stored[name]) for name in stored})
+        notes['As in load_from'] = _lines(_unusual(chosen, model))
+    if saved or pretrained:
+        settings['model'] = model = trusted(model, request.settings.get('model'), ('model', ))
+    if preset is not None and not saved:
+        check_choice('preset', preset, PRESETS)
+        notes['From the preset'] = [
+            line for layer in preset_layers(preset) for line in _lines(fill_both(layer))
+        ]
+    return notes
+
+
+def _unusual(chosen: Chosen, model: dict) -> Chosen:
+    """Those choices that are not a network's defaults."""
+    usual = {name: describe(dict(type=model[name].get('type'))) for name in NETWORKS}
+    return {
+        key: value
+        for key, value in chosen.items()
+        if key[-1] == 'type' or not same(value, get_at(usual, key[1:]))
+    }
+
+
+def _norm_is_open(asked: dict) -> bool:
+    return 'norm' not in asked['model']['generator']
+
+
+def _as_compact_as(earlier: dict, settings: dict, saved: SavedRun) -> dict:
+    """A resume has written the stored defaults into the settings. Take them out again."""
+    stored = {('model', name): saved.checkpoint['networks'][name] for name in NETWORKS}
+    for section, description in (stored | {DATASET: saved.data.preparation}).items():
+        was, now = get_at(earlier, section), get_at(settings, section)
+        if section != DATASET:
+            description, now = describe(description), describe(now)
+        for key, (_, value) in differences(was | description, now).items():
+            was = replaced(was, key, value)
+        settings = replaced(settings, section, was)
+    return settings
+
+
+def _plan_without_data(launch: Launch, request: Request, settings: dict) -> Plan:
+    """The images are taken to be as the config says, and RGB without classes where it is silent."""
+    model, source = settings['model'], get_at(settings, DATASET)
+    generator = model['generator']
+    size = source.get('size') or generator.get('size')
+    resolutions(size)
+    channels = source.get('channels') or generator.get('out_channels', 3)
+    classes = [str(index) for index in range(generator.get('num_classes', 0))]
+    fit_networks(model, size, channels, len(classes), may_add_norm=True)
+    networks = {name: describe(model[name]) for name in NETWORKS}
+    return Plan(launch, request, settings, networks,
+                DataDescription(size, size, channels, classes, preparation={}))
+
+
+def _lines(chosen: Chosen) -> list[str]:
+    return [f'{dotted(key)}={value}' for key, value in chosen.items()]

@@ -1,0 +1,44 @@
+"""A checkpoint together with what its work directory adds: locations, and newer settings."""
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..datasets import DataDescription
+from .checkpoint import find_checkpoint, read_checkpoint
+from .locations import with_locations
+from .run_record import read_record
+from .schema import Checkpoint
+
+SUPERSEDED = 'superseded_'  # Starts the name of a folder of checkpoints that a run went back from.
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """In ``checkpoint``, each location that the work directory knows is back in its place."""
+    path: Path
+    checkpoint: Checkpoint
+
+    @property
+    def iteration(self) -> int:
+        return self.checkpoint['meta']['iter']
+
+    @property
+    def data(self) -> DataDescription:
+        return DataDescription(**self.checkpoint['meta']['data'])
+
+
+def read_run(source: str | Path) -> SavedRun:
+    path = find_checkpoint(source)
+    checkpoint, folder = read_checkpoint(path), path.resolve().parent
+    if folder.name.startswith(SUPERSEDED):
+        folder = folder.parent
+    if record := read_record(folder):
+        checkpoint = with_locations(checkpoint, record.locations, folder)
+    return SavedRun(path, checkpoint)
+
+
+def last_launch(folder: Path, iteration: int) -> dict | None:
+    """The ``config`` and ``origin`` of a launch that started at ``iteration`` and saved nothing."""
+    record = read_record(folder)
+    if record is None or record.start != iteration:
+        return None
+    return with_locations(record.settings, record.locations, folder)

@@ -1,0 +1,58 @@
+"""A sweep's directory: a folder for each variant, and in it a work directory for each seed."""
+import json
+import re
+from pathlib import Path
+
+from ..utils.files import write_json
+from .checkpoint import newest_checkpoint
+from .versions import check_version
+
+RESULT = 'result.json'  # Marks a finished run.
+FORMAT_VERSION = 2
+
+
+def variant_dir(work_dir: Path, name: str) -> Path:
+    return work_dir / re.sub(r'[^\w.=-]+', '_', name).strip('_.')
+
+
+def variant_names(work_dir: Path) -> list[str]:
+    """Those in the last comparison whose folders are still there."""
+    try:
+        names = list(json.loads((work_dir / 'results.json').read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return []
+    return [
+        name for name in names
+        if isinstance(name, str) and started_runs(variant_dir(work_dir, name))
+    ]
+
+
+def started_runs(variant: Path) -> dict[int, Path]:
+    """The work directories that hold a checkpoint, by rising seed."""
+    folders = (path for path in variant.glob('seed*') if path.name[4:].isdecimal())
+    return dict(sorted((int(path.name[4:]), path) for path in folders if newest_checkpoint(path)))
+
+
+def length_of(config: dict) -> dict:
+    return {name: config['train_cfg'].get(name) for name in ('max_iters', 'max_minutes')}
+
+
+def write_result(folder: Path, result: dict) -> None:
+    write_json(folder / RESULT, dict(format_version=FORMAT_VERSION, **result))
+
+
+def forget_result(folder: Path) -> None:
+    (folder / RESULT).unlink(missing_ok=True)
+
+
+def read_result(folder: Path) -> dict | None:
+    """The ``length`` that the run was finished at, and what was measured then."""
+    if not (folder / RESULT).exists():
+        return None
+    result = json.loads((folder / RESULT).read_bytes())
+    version = result.pop('format_version', 1)
+    check_version(folder / RESULT, version, FORMAT_VERSION)
+    if version == 1:
+        del result['seed'], result['curve']
+        result['length'] = length_of(json.loads((folder / 'settings.json').read_bytes()))
+    return result
