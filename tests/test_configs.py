@@ -287,9 +287,12 @@ def test_custom_follows_the_data_at_every_size(tmp_path, size):
 
 def test_what_the_user_sets_is_kept(tmp_path):
     photos = write_pictures(tmp_path, ['cats/1.png', 'dogs/1.png'])
-    cfg = load_config(CONFIGS / 'custom.py', photos, 32, {
-        'model.regularizers.r1.gamma': 5,
-        'model.generator.num_classes': 0
-    })
+    cfg = load_config(
+        CONFIGS / 'custom.py', photos, 32, {
+            'model.regularizers.r1.gamma': 5,
+            'model.generator.attention.window_size': 8,
+            'model.generator.num_classes': 0
+        })
     cfg = Config(resolve(cfg).config)
     assert cfg.model.regularizers.r1.gamma == 5 and cfg.model.generator.num_classes == 0
+    assert cfg.model.generator.attention == dict(type='SwinAttention', window_size=8)

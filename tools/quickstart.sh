@@ -23,6 +23,6 @@ Try next, from $PWD:
   tools/sample.py $run --seeds 0-63 --out work_dirs/pictures
   tools/test.py $config $run
   .venv/bin/tensorboard --logdir $run
-  tools/train.py $config --resume --cfg-options train_cfg.max_iters=10000
+  tools/train.py $run --resume --cfg-options train_cfg.max_iters=10000 train_cfg.max_minutes=None
   tools/train.py configs/stransgan/custom.py --data YOUR_FOLDER --size 128
 EOF

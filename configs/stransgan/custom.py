@@ -13,7 +13,7 @@ preset = 'self-modulated'
 train_dataloader = dict(num_workers=2, dataset=dict(type='ImageDataset', path=None, size=128))
 model = dict(
     type='GAN',
-    generator=dict(type='STransGenerator'),
+    generator=dict(type='STransGenerator', attention=dict()),
     discriminator=dict(),
     loss=dict(type='NonSaturatingLoss'),
     regularizers=dict(r1=dict(type='R1', interval=16)),

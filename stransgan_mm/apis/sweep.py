@@ -79,7 +79,11 @@ def sweep(configs: dict[str, Config], seeds: Sequence[int], work_dir: str | Path
         raise UserError(f'Two of {list(configs)} would share a directory. Rename a config.')
     for name, cfg in configs.items():
         _check_variant(name, cfg, seeds[0], work_dir)
-    names = list(dict.fromkeys([*sweep_dir.variant_names(work_dir), *configs]))
+    earlier = [
+        name for name in sweep_dir.last_comparison(work_dir) or ()
+        if sweep_dir.started_runs(sweep_dir.variant_dir(work_dir, name))
+    ]
+    names = list(dict.fromkeys([*earlier, *configs]))
     samples_of, failures, table = cache(_samples), [], ''
     for seed, (name, cfg) in product(dict.fromkeys(seeds), configs.items()):
         try:
@@ -153,7 +157,7 @@ def _check_variant(name: str, cfg: Config, new_seed: int, work_dir: Path) -> Non
     if not (config.get('val_evaluator') and config.get('val_cfg')
             and config['default_hooks'].get('checkpoint')):
         raise UserError(f'{name} needs a val_evaluator and a checkpoint hook to be in a sweep.')
-    has_compared = bool(sweep_dir.variant_names(work_dir))
+    has_compared = sweep_dir.last_comparison(work_dir) is not None
     check_outputs([work_dir], [work_dir / file for file in FILES],
                   plan.request.inputs(config),
                   is_ours=lambda path: has_compared or made_by_us(path))

@@ -16,7 +16,10 @@ def random_step(steps: Iterable[Callable], sample: dict) -> str | None:
     """The name of the first step that draws a random number, or gives two results, on a sample."""
     for step in steps:
         before = _random_state()
-        first, second = (step(copy.deepcopy(sample)) for _ in range(2))
+        try:
+            first, second = (dict(step(copy.deepcopy(sample))) for _ in range(2))
+        except Exception:  # The sample does not suit this step. A real image's error is reported.
+            return None
         pixels = [[value.tobytes()
                    for value in result.values()
                    if isinstance(value, np.ndarray)]

@@ -20,7 +20,8 @@ def preset_layers(name: str) -> list[dict]:
     """What a preset says of the two networks. The last layer suits any kind of discriminator."""
     return [
         dict(
-            generator=dict(type='STransGenerator', **PRESETS[name]),
+            generator=dict(
+                type='STransGenerator', attention=dict(type='SwinAttention'), **PRESETS[name]),
             discriminator=dict(type='StyleGAN2Discriminator')),
         dict(discriminator=dict(mbstd_group=4))
     ]

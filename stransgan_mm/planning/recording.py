@@ -7,7 +7,7 @@ from mmengine.config import Config
 from ..config.origin import Origin
 from ..storage import format1
 from ..storage.locations import locations_of, without_locations
-from ..storage.run_record import RunRecord, read_record
+from ..storage.run_record import COPY_HEADER, RunRecord, read_record
 from ..utils.files import atomic_write, digest
 from ..utils.settings import replaced, to_plain
 from .plan import Plan
@@ -20,7 +20,7 @@ def record_launch(plan: Plan, seed: int) -> dict:
     copy, origin = _copy_path(plan, previous), dict(plan.origin)
     copy_digest = previous.copy_digest if previous else None
     if _may_replace(copy, plan, previous):
-        text = Config(config, format_python_code=False).pretty_text + '\n'
+        text = COPY_HEADER + Config(config, format_python_code=False).pretty_text + '\n'
         with atomic_write(copy) as file:
             file.write(text.encode())
         copy_digest, origin['copy'] = digest(text), Origin(from_files=config).snapshot()

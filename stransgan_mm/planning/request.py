@@ -8,7 +8,7 @@ from ..config.origin import Origin, origin_of, settings_of
 from ..errors import UserError
 from ..storage import format1
 from ..storage.checkpoint import find_checkpoint, newest_checkpoint
-from ..storage.run_record import read_record
+from ..storage.run_record import COPY_HEADER, read_record
 from ..storage.trained_generator import is_export
 from ..utils.settings import ABSENT, Key, differences, leaves, replaced
 
@@ -87,7 +87,8 @@ def read_request(cfg: Config, may_resume: bool) -> Request:
         name=name,
         is_copy=is_copy,
         work_dir=folder,
-        names_work_dir=bool(work_dir) and ('work_dir' in given or not is_copy),
+        names_work_dir=bool(work_dir)
+        and ('work_dir' in given or not (is_copy or origin.is_work_dir)),
         resume=bool(resume),
         checkpoint=_checkpoint(named, folder, origin) if resume else None,
         names_checkpoint=bool(named),
@@ -107,6 +108,8 @@ def _identify(origin: Origin) -> tuple[str, bool]:
         return record.name if record else copies[0].stem if copies else 'config', False
     if record := read_record(path.parent):
         return (record.name, True) if path.name == record.copy else (path.stem, False)
+    if newest_checkpoint(path.parent) and path.read_text(errors='replace').startswith(COPY_HEADER):
+        return path.stem, True  # The record was left behind when the run was copied.
     return path.stem, format1.config_copies(path.parent) == [path]
 
 

@@ -111,7 +111,7 @@ def _with_validation(settings: dict, request: Request, validate: bool | None) ->
     """``val_cfg=None`` switches scoring off, and leaves its settings for a later launch."""
     if validate is None or bool(settings.get('val_cfg')) == validate:
         return settings
-    if validate and not settings.get('val_evaluator'):
+    if validate and request.resume and not settings.get('val_evaluator'):
         raise UserError('There is no val_evaluator to score with. Name a config that has one.')
     loop = request.settings.get('val_cfg') or dict(type='GANValLoop')
     return {**settings, 'val_cfg': loop if validate else None}

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ..config.check import TOP_LEVEL
 from ..config.origin import DATASET, edited_keys
+from ..config.shipped import shipped_name
 from ..datasets import DataDescription
 from ..datasets.description import location_key
 from ..errors import ChangedRunError, UserError
@@ -11,6 +12,7 @@ from ..models.description import network_changes
 from ..registry import OPTIMIZERS
 from ..storage import format1
 from ..storage.locations import hidden_keys, with_absolute_paths
+from ..storage.run_record import read_record
 from ..storage.saved_run import SavedRun, last_launch
 from ..storage.trust import trusted
 from ..utils.settings import (
@@ -57,6 +59,10 @@ def earlier_settings(request: Request, saved: SavedRun | None) -> Earlier | None
     config = {name: value for name, value in stored['config'].items() if name in TOP_LEVEL}
     if saved and not config.get('val_evaluator'):  # Format 1 kept none after --no-validate.
         config |= {name: request.settings.get(name) for name in ('val_dataloader', 'val_evaluator')}
+    record = read_record(folder)
+    count = get_at(record.settings['config'], KEEP_COUNT) if record else ABSENT
+    if count is not ABSENT and get_at(config, KEEP_COUNT[:-1]):
+        config = replaced(config, KEEP_COUNT, count)  # An older count would delete what was kept.
     return Earlier(_located(without_launch_keys(config), request), stored['origin'])
 
 
@@ -96,7 +102,9 @@ def _edits(earlier: Earlier, request: Request, saved: SavedRun | None) -> list[K
     # A run from format 1 has no snapshot. A count of checkpoints that was not asked for again
     # must not delete those that the run has kept.
     folder = saved.path.parent if saved else request.work_dir
-    return [key for key in format1.edited_keys(folder, origin.files, now) if key != KEEP_COUNT]
+    own_files = [file for file in origin.files if not shipped_name(file)]
+    keys = format1.edited_keys(folder, f'{request.name}.py', own_files, now)
+    return [key for key in keys if key != KEEP_COUNT]
 
 
 def role_of(request: Request) -> str:

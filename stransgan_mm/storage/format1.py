@@ -128,7 +128,7 @@ def migrate_export(old: dict) -> dict:
 
 def config_copies(folder: Path) -> list[Path]:
     """The resolved configs that launches left in a work directory, found without running them."""
-    if not (folder / HISTORY).exists():
+    if not ((folder / HISTORY).exists() or any(folder.glob('*iter_*.pth'))):
         return []
     texts = {path: path.read_text(errors='replace') for path in sorted(folder.glob('*.py'))}
     return [
@@ -137,15 +137,15 @@ def config_copies(folder: Path) -> list[Path]:
     ]
 
 
-def edited_keys(folder: Path, files: list[Path], snapshot: dict) -> list[tuple]:
+def edited_keys(folder: Path, name: str, own_files: list[Path], snapshot: dict) -> list[tuple]:
     """The keys of a config that count as the user's changes to the run in ``folder``.
 
     Format 1 did not record what its config said, but each launch left a copy under its name.
     """
     copies = {path.name: path for path in config_copies(folder)}
-    copy = copies.get(files[-1].name) if files else None
+    copy = copies.get(name)
     if copies and copy is None:  # Another config than the run's.
         return [tuple(key) for key, _ in snapshot['values']]
-    if copy and all(file.stat().st_mtime < copy.stat().st_mtime for file in files):
+    if copy and all(file.stat().st_mtime < copy.stat().st_mtime for file in own_files):
         return []
     return [tuple(key) for key in snapshot['own']]

@@ -9,6 +9,7 @@ from .versions import check_version
 
 FILE = 'run.json'
 FORMAT_VERSION = 1
+COPY_HEADER = '# The resolved settings of the run in this directory.\n'
 
 
 @dataclass

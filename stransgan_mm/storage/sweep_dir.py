@@ -15,16 +15,14 @@ def variant_dir(work_dir: Path, name: str) -> Path:
     return work_dir / re.sub(r'[^\w.=-]+', '_', name).strip('_.')
 
 
-def variant_names(work_dir: Path) -> list[str]:
-    """Those in the last comparison whose folders are still there."""
+def last_comparison(work_dir: Path) -> dict[str, list] | None:
+    """What ``results.json`` holds, if a sweep wrote it."""
     try:
-        names = list(json.loads((work_dir / 'results.json').read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
-        return []
-    return [
-        name for name in names
-        if isinstance(name, str) and started_runs(variant_dir(work_dir, name))
-    ]
+        results = json.loads((work_dir / 'results.json').read_bytes())
+        curves = [run['curve'] for runs in results.values() for run in runs]
+    except (FileNotFoundError, ValueError, TypeError, KeyError, AttributeError):
+        return None
+    return results if curves else None
 
 
 def started_runs(variant: Path) -> dict[int, Path]:
@@ -47,9 +45,10 @@ def forget_result(folder: Path) -> None:
 
 def read_result(folder: Path) -> dict | None:
     """The ``length`` that the run was finished at, and what was measured then."""
-    if not (folder / RESULT).exists():
+    try:
+        result = json.loads((folder / RESULT).read_bytes())
+    except FileNotFoundError:
         return None
-    result = json.loads((folder / RESULT).read_bytes())
     version = result.pop('format_version', 1)
     check_version(folder / RESULT, version, FORMAT_VERSION)
     if version == 1:

@@ -47,8 +47,8 @@ class TrainedGenerator(nn.Module):
         self.size, self.classes = data.height, data.classes
         self.train(network.training)
 
-    def forward(self, noise: Tensor, label: Tensor | None = None) -> Tensor:
-        return self.network(noise, label)
+    def forward(self, noise: Tensor, label: Tensor | None = None, **options: Any) -> Tensor:
+        return self.network(noise, label, **options)
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -59,7 +59,8 @@ class TrainedGenerator(nn.Module):
             return getattr(self.network, name)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        return self.network.state_dict(*args, **kwargs)
+        is_nested = bool(kwargs.get('prefix'))  # A parent module will load it by its full names.
+        return (super() if is_nested else self.network).state_dict(*args, **kwargs)
 
     def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self.network.load_state_dict(*args, **kwargs)

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -137,6 +138,9 @@ def test_a_later_call_keeps_the_earlier_seeds_and_variants(tmp_path):
     rows = sweep(variants([TINY], options=SHORT, vary={GAMMA: [1]}), [2], tmp_path)
     assert '| tiny gamma=1 | 2 | 3 |' in rows and '| tiny gamma=2 | 1 | 3 |' in rows
     assert [run['seed'] for run in results(tmp_path)['tiny gamma=1']] == [0, 2]
+    for folder in tmp_path.glob('tiny_*'):
+        shutil.rmtree(folder)
+    assert 'gamma' not in sweep(variants([TINY], options=SHORT), [0], tmp_path)
 
 
 def test_seeds_are_never_averaged_over_other_data_settings_or_lengths(tmp_path):

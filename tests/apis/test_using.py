@@ -1,3 +1,4 @@
+import copy
 import json
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from stransgan_mm.apis.interpolate import slerp
 from stransgan_mm.datasets import DataDescription, ImageDataset
 from stransgan_mm.errors import UserError
 from stransgan_mm.models import STransGenerator
+from stransgan_mm.registry import MODELS
 
 
 def assert_alike(first, second):
@@ -49,6 +51,16 @@ def test_a_strip_runs_from_key_to_key_over_seeds_and_classes(trained, generator,
     assert_alike(frames[30], apis.sample(generator, [2])[0])
     assert (frames - frames.roll(1, 0)).abs().mean(
         (1, 2, 3)).max() < 0.2 * (frames[0] - frames[30]).abs().mean()
+
+
+def test_a_loaded_generator_is_a_module_like_its_network(generator):
+    plain = MODELS.build(generator.description).eval()
+    plain.load_state_dict(generator.state_dict())
+    inputs = torch.randn(2, 8), torch.tensor([1, 2])
+    torch.testing.assert_close(plain(*inputs), copy.deepcopy(generator)(*inputs))
+    assert (generator.data.height, generator.data.channels, generator.data.images) == (16, 1, 5000)
+    parent = torch.nn.Sequential(generator)
+    parent.load_state_dict(parent.state_dict())
 
 
 def test_slerp_keeps_the_norm():

@@ -1,13 +1,17 @@
 """These need mmagic, and fail without it. It is imported by the names in the configs."""
+import re
+
 import numpy as np
 import pytest
 import torch
 from helpers import ROOT, cli, picture, randomize, run, write_pictures
 from mmengine import Config
 from mmengine.runner import Runner
+from PIL import Image
 
 from stransgan_mm import apis
 from stransgan_mm.datasets import build_dataset
+from stransgan_mm.errors import UserError
 from stransgan_mm.evaluation import GANEvaluator, Images
 from stransgan_mm.models import BigGANDiscriminator, StyleGAN2Discriminator
 from stransgan_mm.models.networks import build_discriminator, build_generator
@@ -186,3 +190,52 @@ def test_the_quickstart_runs_and_resumes_here_with_ada(tmp_path):
     cli('export', tmp_path, '--out', tmp_path / 'g.safetensors')
     cli('sample', tmp_path / 'g.safetensors', '--out', tmp_path / 'grid.png')
     assert read_history(tmp_path)[-1]['iter'] == 3 and (tmp_path / 'grid.png').exists()
+
+
+def test_a_run_on_mmagics_parts_resumes_and_prepares_images_without_its_config(photos, here):
+    cli('train', PARTS, '--data', photos, '--work-dir', 'run', '--no-validate', '--cfg-options',
+        'train_cfg.max_iters=1', 'train_cfg.total_batch=2', 'default_hooks.samples=None',
+        'train_dataloader.dataset.pipeline.1.scale=(16,16)', 'model.generator.size=16')
+    cli('train', 'run', '--resume', '--cfg-options', 'train_cfg.max_iters=2')
+    cli('export', 'run', '--out', 'g.safetensors')
+    cli('project', 'g.safetensors', photos / 'cat/0.png', '--out', 'z.npz', '--steps', 1)
+    target = torch.tensor(np.asarray(Image.open('z.preview.png'))[:, :16]).permute(2, 0, 1)
+    assert apis.nearest(target[None], apis.load_training_data('run'), 1).distances < 1e-4
+    assert str(photos).encode() not in (here / 'run/iter_2.pth').read_bytes()
+
+
+@pytest.mark.parametrize(
+    'step', [dict(type='Flip', keys=['gt']),
+             dict(type='Crop', keys=['gt'], crop_size=(16, 16))])
+def test_mmagics_random_steps_are_refused_whatever_their_names(photos, step):
+    cfg = apis.load_config(PARTS, photos).train_dataloader.dataset
+    cfg.pipeline.insert(1, step)
+    with pytest.raises(UserError, match=f"random step {step['type']}"):
+        build_dataset(cfg)
+
+
+def test_mmagics_discriminator_matches_classes_by_name(photos, here):
+    others = write_pictures(here / 'others', ['ant/1.png', 'bee/1.png', 'cat/1.png'])
+    rows = []
+    for data, name, source in (photos, 'old', None), (others, 'new', 'old'):
+        cfg = apis.load_config(
+            'quickstart_conditional',
+            data,
+            options={
+                'model.discriminator': dict(type='mmagic.BigGANDiscriminator', base_channels=4),
+                'optim_wrapper.discriminator.optimizer.lr': 0,
+                'train_cfg.max_iters': 1,
+                'train_cfg.total_batch': 2,
+                'train_cfg.imitation_steps': 0,
+                'work_dir': name,
+                'load_from': source
+            })
+        rows.append(apis.train(cfg, validate=False).model.discriminator.net.proj_y.weight)
+    assert torch.equal(rows[0][0], rows[1][2])
+
+
+def test_the_docs_snippet_runs(photos, here):
+    code, = re.findall(r'```python\n(.*?)```', (ROOT / 'docs/mmagic.md').read_text(), re.S)
+    (here / 'configs').symlink_to(ROOT / 'configs')
+    exec(code.replace('Runner.from_cfg', 'cfg.train_cfg.max_iters = 1; Runner.from_cfg'), {})
+    assert (here / 'work_dirs/in_mmagic/iter_1.pth').exists()

@@ -94,6 +94,30 @@ def test_a_copied_or_moved_run_goes_on_where_it_is(how):
     assert os.listdir() == ['moved'] and read_checkpoint('moved')['meta']['iter'] == 10
 
 
+def test_checkpoints_and_their_config_are_enough_to_go_on(trained):
+    shutil.copytree(trained, 'some', ignore=shutil.ignore_patterns('*.json*', '.*'))
+    train_cli('some/tiny.py', '--resume', options=[length(7)])
+    assert os.listdir() == ['some'] and 'iter_7.pth' in checkpoints('some')
+
+
+def test_going_back_keeps_the_latest_count_of_checkpoints():
+    train_cli(TINY, '--no-validate', '--work-dir', 'run', options=[length(6)])
+    train_cli('run', '--resume', options=[length(8), 'default_hooks.checkpoint.max_keep_ckpts=-1'])
+    train_cli('run', '--resume', 'run/iter_6.pth', options=[length(8)])
+    assert checkpoints('run') == [f'iter_{i}.pth' for i in (2, 4, 6, 8)]
+
+
+def test_a_work_directory_stands_for_its_config_in_a_test_and_an_analysis(trained):
+    before = contents(trained)
+    cli('test', trained, trained, '--out', 'scores.json')
+    cli('analyze', 'flops', trained)
+    last = json.loads((trained / 'history.jsonl').read_text().splitlines()[-1])
+    assert json.loads(Path('scores.json').read_text())['fd_pixels4'] == last['val/fd_pixels4']
+    assert contents(trained) == before
+    with pytest.raises(SystemExit, match='Add --resume'):
+        train_cli(trained)
+
+
 def test_a_project_moves_with_its_data(here):
     write_pictures(here / 'old/photos', PHOTOS)
     train_cli(TINY, '--data', 'old/photos', '--work-dir', 'old/run', options=[length(1)])
