@@ -249,6 +249,7 @@ def test_options_are_read_as_typed():
      'Choose from: GlobalAttention, GridAttention, MultiAxisAttention, (RowAttention, )?Swin'),
     ('model.loss.type=WGAN', 'Choose from: HingeLoss, NonSaturatingLoss, RelativisticLoss'),
     ('model.updates=alternate', "'alternating'\\? Choose from: alternating, simultaneous"),
+    ('model.generator.attention.type=AdaIN', 'AdaIN cannot stand in .*GridAttention'),
     ('preset=big', 'Choose from: paper, self-modulated'),
     ('randomness.sed=1', "Did you mean 'seed'"),
     ('randomness.seed=-1', 'whole number'),

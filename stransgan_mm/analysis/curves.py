@@ -47,7 +47,8 @@ def plot_curves(histories: dict[str, list[dict]], path: Path) -> dict:
                     for found in runs.values()
                     for name in found},
                    key=lambda name: (not name.startswith('val/'), 'loss' not in name, name))
-    with panels(max(len(names), 1), path, fitted=False) as grid:
+    has_long_titles = any('(' in name for name in names)
+    with panels(max(len(names), 1), path, fitted=has_long_titles) as grid:
         for axes, name in zip(grid, names, strict=False):
             for i, (run, found) in enumerate(runs.items()):
                 if points := found.get(name):

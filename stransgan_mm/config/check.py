@@ -6,7 +6,7 @@ from typing import Any
 from mmengine.registry import Registry
 
 from .. import registry as r
-from ..errors import UserError, suggest
+from ..errors import UserError, abridge, suggest
 from ..utils.mmagic import PREFIX, is_mmagic
 from ..utils.signatures import parameters
 from .habits import refuse_habits
@@ -58,7 +58,7 @@ FAMILIES = dict(
     attention='layers.grouped_attention',
     global_attention='layers.grouped_attention',
     norm='layers.norms',
-    act_cfg='activation',
+    act_cfg='.activation',
     loss='losses.adversarial',
     regularizers='losses.regularizers',
     augment='models.augments')
@@ -92,18 +92,29 @@ def find_component(name: Any, registry: Registry, where: str, scope: str | None 
         raise UserError(f'Unknown component {name!r} in {where}. '
                         f'{suggest(name, _choices(registry, where))} '
                         'One of your own needs its module in `custom_imports`.')
+    family, own = _family_at(where, registry), _families_of(found)
+    if family and own and family not in own and name in registry.module_dict:
+        raise UserError(f'{name} cannot stand in {where}. Choose from: '
+                        f'{abridge(_choices(registry, where))}.')
     return found
+
+
+def _family_at(where: str, registry: Registry) -> str | None:
+    roles = [part for part in where.split('.') if part in FAMILIES]
+    return FAMILIES[roles[-1]] if roles and registry is r.MODELS else None
+
+
+def _families_of(component: Any) -> set[str]:
+    modules = [base.__module__ for base in getattr(component, '__mro__', ())]
+    return {family for family in FAMILIES.values() if any(family in name for name in modules)}
 
 
 def _choices(registry: Registry, where: str) -> list[str]:
     """The components that could stand at ``where``. Of the models, those of the right family."""
-    known = r.registered(registry)
-    roles = [part for part in where.split('.') if part in FAMILIES]
-    if registry is not r.MODELS or not roles:
-        return list(known)
+    family = _family_at(where, registry)
     return [
-        name for name, component in known.items()
-        if any(FAMILIES[roles[-1]] in base.__module__ for base in getattr(component, '__mro__', ()))
+        name for name, component in r.registered(registry).items()
+        if family is None or family in _families_of(component)
     ]
 
 

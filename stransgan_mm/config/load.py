@@ -27,6 +27,9 @@ def load_config(path: str | Path,
     path = find_config(path)
     origin = Origin(
         path, data=None if data is None else str(data), size=size, options=options or {})
+    if path.suffix in ('.pth', '.safetensors'):
+        raise UserError(f'{path} is not a config. Name its work directory or a config here, and '
+                        'the file after --resume.')
     text = None
     if path.is_file():
         cfg = _read(path)

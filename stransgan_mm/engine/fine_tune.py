@@ -9,8 +9,7 @@ from ..models.networks import build_discriminator, build_generator
 from ..models.norm_conversion import convert_norms
 from ..models.transfer import State, in_new_terms, matching, matching_share
 from ..planning import Plan
-from ..planning.choices import without_data_settings
-from ..planning.plan import Pretrained
+from ..planning.pretrained import Pretrained, without_data_settings
 from ..storage.weights import part_of
 from ..utils.settings import describe_change
 from .imitation import imitate

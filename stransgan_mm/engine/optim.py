@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from ..models.gans.gan import GAN, trained_weights
 from ..registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
+from ..utils.settings import ABSENT, leaves, replaced
 
 
 @OPTIM_WRAPPERS.register_module()
@@ -78,6 +79,11 @@ def _build(player: nn.Module, cfg: dict, ratio: float) -> OptimWrapper:
     if 'betas' in options:
         options['betas'] = tuple(float(beta) for beta in options['betas'])
     paramwise = cfg.pop('paramwise_cfg', None)
+    if paramwise and 'weight_decay' in accepted:  # MMEngine's constructor wants it written out.
+        options.setdefault('weight_decay', accepted['weight_decay'].default)
+    elif paramwise:  # Any multiple of no decay is none.
+        for key in [key for key, _ in leaves(paramwise) if key[-1].endswith('decay_mult')]:
+            paramwise = replaced(paramwise, key, ABSENT)
     wrapper = DefaultOptimWrapperConstructor(cfg, paramwise)(player)
     for group in wrapper.param_groups:
         group['lr'] *= ratio

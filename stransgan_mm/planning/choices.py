@@ -3,7 +3,7 @@ from copy import deepcopy
 from typing import Any
 
 from ..config.check import find_component
-from ..datasets import ImageDataset
+from ..datasets import DataDescription, ImageDataset
 from ..errors import UserError, abridge, check_count
 from ..registry import MODELS
 from ..utils.settings import Key, dotted
@@ -49,12 +49,6 @@ def _takes(node: dict, name: str, key: Key) -> bool:
     return name in (parameters(find_component(node['type'], MODELS, dotted(key))) or {})
 
 
-def without_data_settings(description: dict) -> dict:
-    """What a network hands on to one that is fine-tuned from it, perhaps on other images."""
-    dropped = {name for names in FROM_THE_DATA.values() for name in names} | {'pretrained'}
-    return {name: value for name, value in description.items() if name not in dropped}
-
-
 def _require(node: dict, key: Key, fact: str, value: int, source: str) -> Chosen:
     """Give a network a fact of the data, and refuse a config that says otherwise."""
     name = next((name for name in FROM_THE_DATA[fact] if _takes(node, name, key)), None)
@@ -65,11 +59,11 @@ def _require(node: dict, key: Key, fact: str, value: int, source: str) -> Chosen
     return fill(node, {name: value}, key)
 
 
-def fit_networks(model: dict, size: int, channels: int, classes: int, may_add_norm: bool) -> Chosen:
+def fit_networks(model: dict, data: DataDescription, may_add_norm: bool) -> Chosen:
     """Complete the two networks, in place, for images of this shape."""
     generator, discriminator = model['generator'], model['discriminator']
+    size, channels, classes = data.height, data.channels, len(data.classes)
     chosen = fill(generator, dict(num_classes=classes), GENERATOR)
-    classes = generator.get('num_classes', 0)
     for node, key in (generator, GENERATOR), (discriminator, DISCRIMINATOR):
         chosen |= _require(node, key, 'size', size, 'the data (see --size) has a side of')
         chosen |= _require(node, key, 'channels', channels, "the data's channel count is")
@@ -101,9 +95,11 @@ def fit_training(settings: dict, size: int, fine_tuning: bool) -> Chosen:
     return chosen | fill(settings['train_dataloader'], batch, ('train_dataloader', ))
 
 
-def class_count(dataset: ImageDataset, wanted: int | None) -> int:
-    if wanted == 0:
-        return 0
+def uses_classes(dataset: ImageDataset, generator: dict) -> bool:
+    """Unless the config says, a generator that can take classes does, if there are two or more."""
+    wanted = generator.get('num_classes')
+    if wanted == 0 or not (wanted or _takes(generator, 'num_classes', GENERATOR)):
+        return False
     way_out = 'To train without classes, set model.generator.num_classes=0.'
     if dataset.store.label_error:
         raise UserError(f'{dataset.store.label_error} {way_out}')
@@ -111,4 +107,4 @@ def class_count(dataset: ImageDataset, wanted: int | None) -> int:
     if wanted not in (None, found):
         has = f'{found}: {abridge(dataset.classes) or dataset.store.label_note}'
         raise UserError(f'The model has {wanted} classes, but {dataset.path} has {has}. {way_out}')
-    return found if wanted or found > 1 else 0
+    return bool(wanted) or found > 1

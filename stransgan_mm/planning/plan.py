@@ -8,6 +8,7 @@ from ..storage.saved_run import SavedRun
 from ..storage.trained_generator import TrainedGenerator
 from ..storage.work_dir import check_free
 from ..utils.settings import Changes, Key
+from .pretrained import Pretrained
 from .request import Request
 
 
@@ -27,18 +28,6 @@ class Launch:
     out: Path | None = None
     like: Path | None = None
     minutes_spent: float = 0.0
-
-
-@dataclass(frozen=True)
-class Pretrained:
-    """What ``load_from`` names. An export has a generator and no ``run``."""
-    generator: TrainedGenerator
-    run: SavedRun | None
-
-    @property
-    def networks(self) -> dict[str, dict]:
-        stored = self.run.checkpoint['networks'] if self.run else {}
-        return {**stored, 'generator': self.generator.description}
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,7 @@ from ..storage.trained_generator import is_export
 from ..utils.settings import ABSENT, Key, differences, leaves, replaced
 
 # These say how one launch goes, and are never taken over from an earlier one.
-ALLOW_NEW_DATA = ('train_cfg', 'allow_new_data')
-PER_LAUNCH = (('work_dir', ), ('resume', ), ('launcher', ), ALLOW_NEW_DATA)
+PER_LAUNCH = (('work_dir', ), ('resume', ), ('launcher', ), ('train_cfg', 'allow_new_data'))
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Request:
         set_in_python: What a program has changed since it loaded the config.
         name: The run's name.
         is_copy: Whether the config is the resolved one that a run left in its directory.
+        names_work_dir: Whether the user chose ``work_dir``. Only then does a test write there.
         resume: Whether to go on with a run; ``checkpoint`` is None if it has saved nothing.
         names_checkpoint: Whether the user chose that checkpoint, or it is just the newest.
     """
@@ -66,9 +66,10 @@ def read_request(cfg: Config, may_resume: bool) -> Request:
         settings.pop('from_scratch', None)  # A resolved config of format 1, which has applied it.
     if is_copy and origin.from_files.get('resume') is True and 'load_from' not in given:
         settings['load_from'] = None  # Such a one also names the checkpoint that it once resumed.
-    resume = settings.get('resume') if may_resume or origin.is_work_dir else False
-    if origin.is_work_dir and not may_resume:
-        resume = 'auto'
+    resume = settings.get('resume')
+    if not may_resume:  # A test or an analysis reads a run's settings only if it is given the run.
+        resume = 'auto' if origin.is_work_dir else False
+    # As in MMEngine, resume=True takes load_from if that is set. 'auto' always takes the newest.
     named = settings.get('load_from') if resume and resume != 'auto' else None
     if named:
         settings['load_from'] = None
@@ -77,6 +78,7 @@ def read_request(cfg: Config, may_resume: bool) -> Request:
     if 'work_dir' not in given and origin.path:
         work_dir = _own_work_dir(origin, name, is_copy, bool(resume), work_dir)
     folder = Path(work_dir or Path('work_dirs') / name).expanduser()
+    is_implied = 'work_dir' not in given and (is_copy or origin.is_work_dir)
     if origin.is_work_dir and not resume:
         raise UserError(f'{origin.path} is a work directory, not a config. Add --resume to go on '
                         'with its run.')
@@ -87,8 +89,7 @@ def read_request(cfg: Config, may_resume: bool) -> Request:
         name=name,
         is_copy=is_copy,
         work_dir=folder,
-        names_work_dir=bool(work_dir)
-        and ('work_dir' in given or not (is_copy or origin.is_work_dir)),
+        names_work_dir=bool(work_dir) and not is_implied,
         resume=bool(resume),
         checkpoint=_checkpoint(named, folder, origin) if resume else None,
         names_checkpoint=bool(named),

@@ -17,22 +17,21 @@ from mmengine.config import Config
 from ..config import check_config
 from ..config.check import TOP_LEVEL
 from ..config.origin import DATASET, NETWORKS
-from ..datasets import DataDescription, build_dataset
+from ..datasets import DataDescription, ImageDataset, build_dataset
 from ..errors import UserError, check_choice
 from ..models.description import describe
 from ..models.layers.stage import resolutions
-from ..storage.checkpoint import find_checkpoint
 from ..storage.locations import with_absolute_paths
 from ..storage.outputs import check_outputs
 from ..storage.saved_run import SavedRun, read_run
-from ..storage.trained_generator import generator_of, is_export, read_generator
 from ..storage.trust import trusted
 from ..storage.work_dir import check_free
-from ..utils.settings import ABSENT, describe_change, differences, dotted, get_at, replaced, same
+from ..utils.settings import dotted, get_at, same
 from . import resuming
-from .choices import Chosen, class_count, fill, fit_networks, fit_training, without_data_settings
-from .plan import Launch, Plan, Pretrained
+from .choices import Chosen, fill, fit_networks, fit_training, uses_classes
+from .plan import Launch, Plan
 from .presets import PRESETS, preset_layers
+from .pretrained import Pretrained, read_pretrained, without_data_settings
 from .request import Request, read_request
 from .scoring import scoring_plan
 
@@ -43,14 +42,17 @@ def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
     request = read_request(cfg, may_resume=launch.task in ('train', 'runner'))
     saved = read_run(path) if (path := request.checkpoint or launch.like) else None
     resumed = saved if request.checkpoint else None
+
+    # Steps 1 and 2, over the run's own settings if there is a run.
     earlier = resuming.earlier_settings(request, saved)
     asked = resuming.with_changes(earlier, request, saved) if earlier else request.settings
     asked = _with_validation(asked, request, launch.validate)
     _check_sections(asked)
 
+    # Steps 3 and 4, as far as they go without the data, so that mistakes show before decoding.
     settings = deepcopy(asked)
     starts_from_file = settings.get('load_from') and not resumed and launch.task != 'test'
-    pretrained = _read_pretrained(settings['load_from']) if starts_from_file else None
+    pretrained = read_pretrained(settings['load_from']) if starts_from_file else None
     notes = _fill_networks(settings, request, saved, pretrained)
     check_config(settings)
     settings = {name: value for name, value in settings.items() if name in TOP_LEVEL}
@@ -58,11 +60,37 @@ def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
         return scoring_plan(launch, request, settings)
     if launch.task == 'describe':
         return _plan_without_data(launch, request, settings)
-
     if launch.task == 'train':
         check_free(request.work_dir, resumed.path if resumed else None, request.inputs(settings))
     check_outputs([request.work_dir], inputs=request.inputs(settings))
-    source = settings['train_dataloader']['dataset']
+
+    # The rest of step 4, and step 5.
+    dataset, data = _open_data(settings, request, saved)
+    fine_tuning = saved.checkpoint['meta']['fine_tuning'] if saved else pretrained is not None
+    may_add_norm = 'norm' not in asked['model']['generator']
+    chosen = fit_networks(settings['model'], data, may_add_norm)
+    chosen |= fit_training(settings, data.height, fine_tuning)
+    notes['Chosen from the data'] = _lines(chosen)
+    networks = {name: describe(settings['model'][name]) for name in NETWORKS}
+
+    plan = Plan(
+        launch,
+        request,
+        with_absolute_paths(settings),
+        networks,
+        data,
+        dataset,
+        resumed,
+        pretrained,
+        with_absolute_paths(asked),
+        resuming.next_origin(earlier, request),
+        notes=notes)
+    return resuming.against_earlier(plan, earlier, saved) if earlier else plan
+
+
+def _open_data(settings: dict, request: Request,
+               saved: SavedRun | None) -> tuple[ImageDataset, DataDescription]:
+    source, generator = get_at(settings, DATASET), settings['model']['generator']
     if 'size' in source:
         resolutions(source['size'])  # Refuses a bad size before decoding.
     dataset = build_dataset(source)
@@ -71,32 +99,8 @@ def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
         resuming.check_data(saved.data, data, dataset.path, request.allow_new_data)
     else:
         dataset.refuse_random_steps()
-
-    model = settings['model']
-    classes = class_count(dataset, model['generator'].get('num_classes', 0 if saved else None))
-    fine_tuning = saved.checkpoint['meta']['fine_tuning'] if saved else pretrained is not None
-    chosen = fit_networks(model, dataset.size, dataset.channels, classes, _norm_is_open(asked))
-    notes['Chosen from the data'] = _lines(chosen
-                                           | fit_training(settings, dataset.size, fine_tuning))
-    networks = {name: describe(model[name]) for name in NETWORKS}
-    data = DataDescription.of(dataset, source, bool(model['generator'].get('num_classes')))
-
-    settings, origin = with_absolute_paths(settings), resuming.next_origin(earlier, request)
-    changes, kept = {}, {}
-    if saved and earlier:
-        resuming.check_changes(saved, networks, earlier.config, settings)
-        settings = _as_compact_as(earlier.config, settings, saved)
-        changes = differences(earlier.config, settings)
-        notes['Changed on resume'] = [describe_change(key, *both) for key, both in changes.items()]
-    if earlier:
-        kept = resuming.kept_settings(settings, request, origin)
-        notes['Kept from the run'] = [
-            f'{dotted(key)}={ours!r}' +
-            ('' if theirs in (None, ABSENT) else f', where the config has {theirs!r}')
-            for key, (ours, theirs) in kept.items()
-        ]
-    return Plan(launch, request, settings, networks, data, dataset, resumed, pretrained,
-                with_absolute_paths(asked), origin, changes, kept, notes)
+        data = DataDescription.of(dataset, source, uses_classes(dataset, generator))
+    return dataset, data
 
 
 def _check_sections(settings: dict) -> None:
@@ -117,15 +121,9 @@ def _with_validation(settings: dict, request: Request, validate: bool | None) ->
     return {**settings, 'val_cfg': loop if validate else None}
 
 
-def _read_pretrained(source: str) -> Pretrained:
-    path = find_checkpoint(source)
-    run = None if is_export(path) else read_run(path)
-    return Pretrained(generator_of(run) if run else read_generator(path), run)
-
-
 def _fill_networks(settings: dict, request: Request, saved: SavedRun | None,
                    pretrained: Pretrained | None) -> dict[str, list[str]]:
-    """Steps 3 and 4, in place, as far as they go without the data. Returns notes for the log."""
+    """From the run, ``load_from`` and the preset, in place. Returns notes for the log."""
     model, preset, notes = settings['model'], settings.pop('preset', None), {}
 
     def fill_both(lower: dict) -> Chosen:
@@ -162,23 +160,6 @@ def _unusual(chosen: Chosen, model: dict) -> Chosen:
     }
 
 
-def _norm_is_open(asked: dict) -> bool:
-    return 'norm' not in asked['model']['generator']
-
-
-def _as_compact_as(earlier: dict, settings: dict, saved: SavedRun) -> dict:
-    """A resume has written the stored defaults into the settings. Take them out again."""
-    stored = {('model', name): saved.checkpoint['networks'][name] for name in NETWORKS}
-    for section, description in (stored | {DATASET: saved.data.preparation}).items():
-        was, now = get_at(earlier, section), get_at(settings, section)
-        if section != DATASET:
-            description, now = describe(description), describe(now)
-        for key, (_, value) in differences(was | description, now).items():
-            was = replaced(was, key, value)
-        settings = replaced(settings, section, was)
-    return settings
-
-
 def _plan_without_data(launch: Launch, request: Request, settings: dict) -> Plan:
     """The images are taken to be as the config says, and RGB without classes where it is silent."""
     model, source = settings['model'], get_at(settings, DATASET)
@@ -187,10 +168,9 @@ def _plan_without_data(launch: Launch, request: Request, settings: dict) -> Plan
     resolutions(size)
     channels = source.get('channels') or generator.get('out_channels', 3)
     classes = [str(index) for index in range(generator.get('num_classes', 0))]
-    fit_networks(model, size, channels, len(classes), may_add_norm=True)
-    networks = {name: describe(model[name]) for name in NETWORKS}
-    return Plan(launch, request, settings, networks,
-                DataDescription(size, size, channels, classes, preparation={}))
+    data = DataDescription(size, size, channels, classes, preparation={})
+    fit_networks(model, data, may_add_norm=True)
+    return Plan(launch, request, settings, {name: describe(model[name]) for name in NETWORKS}, data)
 
 
 def _lines(chosen: Chosen) -> list[str]:

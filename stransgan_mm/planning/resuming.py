@@ -1,14 +1,16 @@
 """A resumed run keeps its own settings, and takes only what the user has changed."""
 from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from ..config.check import TOP_LEVEL
-from ..config.origin import DATASET, edited_keys
+from ..config.origin import DATASET, NETWORKS, edited_keys
 from ..config.shipped import shipped_name
 from ..datasets import DataDescription
 from ..datasets.description import location_key
 from ..errors import ChangedRunError, UserError
-from ..models.description import network_changes
+from ..models.description import describe, network_changes
 from ..registry import OPTIMIZERS
 from ..storage import format1
 from ..storage.locations import hidden_keys, with_absolute_paths
@@ -29,6 +31,7 @@ from ..utils.settings import (
     same,
 )
 from ..utils.signatures import defaults
+from .plan import Plan
 from .request import PER_LAUNCH, Request, without_launch_keys
 
 NEW_RUN = 'Leave that change out, or start a new run from this one with load_from.'
@@ -97,40 +100,73 @@ def _edits(earlier: Earlier, request: Request, saved: SavedRun | None) -> list[K
     if not origin.from_files:
         return []
     now = origin.snapshot()
-    if then := (earlier.origin or {}).get(role_of(request)):
+    folder = saved.path.parent if saved else request.work_dir
+    if then := (earlier.origin or {}).get(_role(request, folder)):
         return edited_keys(then, now)
     # A run from format 1 has no snapshot. A count of checkpoints that was not asked for again
     # must not delete those that the run has kept.
-    folder = saved.path.parent if saved else request.work_dir
     own_files = [file for file in origin.files if not shipped_name(file)]
     keys = format1.edited_keys(folder, f'{request.name}.py', own_files, now)
     return [key for key in keys if key != KEEP_COUNT]
 
 
-def role_of(request: Request) -> str:
-    return 'copy' if request.is_copy else 'config'
+def _role(request: Request, folder: Path) -> str:
+    """What the config is to the run in ``folder``. Another run's copy is a config like any."""
+    path = request.origin.path
+    is_there = path is not None and path.parent.resolve() == folder.resolve()
+    return 'copy' if request.is_copy and is_there else 'config'
 
 
 def _check_located(settings: dict) -> None:
+    data_key = (*DATASET, location_key(get_at(settings, DATASET)))
     for key in hidden_keys(settings):
-        is_data = key == (*DATASET, location_key(get_at(settings, DATASET)))
-        raise UserError(
-            'A checkpoint holds no locations, and this one has left its work '
-            'directory. Name ' +
-            ('the data with --data PATH.' if is_data else f'{dotted(key)} with --cfg-options.'))
+        what = 'the data by --data PATH' if key == data_key else f'{dotted(key)} by --cfg-options'
+        raise UserError('A checkpoint holds no locations, and this one has left its work '
+                        f'directory. Name {what}.')
 
 
 def next_origin(earlier: Earlier | None, request: Request) -> dict:
     """What to remember of the files and the flags, for the next resume."""
     origin: dict = dict(config=None, copy=None, flags=[]) | ((earlier and earlier.origin) or {})
     if request.origin.from_files:
-        origin[role_of(request) if earlier else 'config'] = request.origin.snapshot()
+        origin[_role(request, request.work_dir)] = request.origin.snapshot()
     now = [*request.origin.apply_flags(request.origin.from_files)[1], *request.set_in_python]
     flags = dict.fromkeys([*map(tuple, origin['flags']), *now])
     return origin | dict(flags=[list(key) for key in flags if key not in PER_LAUNCH])
 
 
-def kept_settings(config: dict, request: Request, origin: dict) -> Changes:
+def against_earlier(plan: Plan, earlier: Earlier, saved: SavedRun | None) -> Plan:
+    """Refuse what the run cannot follow, and list what has changed and what it keeps."""
+    config, changes = plan.config, {}
+    if saved:
+        _check_changes(saved, plan.networks, earlier.config, config)
+        config = _without_stored_defaults(config, earlier.config, saved)
+        changes = differences(earlier.config, config)
+    kept = _kept_settings(config, plan.request, plan.origin)
+    notes = {
+        'Changed on resume': [describe_change(key, *both) for key, both in changes.items()],
+        'Kept from the run': [_describe_kept(key, *both) for key, both in kept.items()]
+    }
+    return replace(plan, config=config, changes=changes, kept=kept, notes=plan.notes | notes)
+
+
+def _describe_kept(key: Key, ours: object, theirs: object) -> str:
+    against = '' if theirs in (None, ABSENT) else f', where the config has {theirs!r}'
+    return f'{dotted(key)}={ours!r}{against}'
+
+
+def _without_stored_defaults(config: dict, earlier: dict, saved: SavedRun) -> dict:
+    """The descriptions were filled into the settings. Only real changes stay there."""
+    stored = {('model', name): saved.checkpoint['networks'][name] for name in NETWORKS}
+    for section, description in (stored | {DATASET: saved.data.preparation}).items():
+        was, now = get_at(earlier, section), get_at(config, section)
+        for key, (_, value) in differences(was | describe(description), describe(now)).items():
+            was = replaced(was, key, value)
+        config = replaced(config, section, was)
+    return config
+
+
+def _kept_settings(config: dict, request: Request, origin: dict) -> Changes:
     """Where the run keeps its own value against the config that this launch names."""
     if not request.origin.from_files:
         return {}
@@ -158,7 +194,7 @@ def check_data(was: DataDescription, now: DataDescription, path: str, allow_new:
         raise ChangedRunError(f'The labels in {path} are not those that the run trained on', remedy)
 
 
-def check_changes(saved: SavedRun, networks: dict[str, dict], old: dict, new: dict) -> None:
+def _check_changes(saved: SavedRun, networks: dict[str, dict], old: dict, new: dict) -> None:
     """Refuse the changes that the stored weights and optimisers cannot follow."""
     refused: Changes = {}
     for name, description in networks.items():

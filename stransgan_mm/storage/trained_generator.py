@@ -59,8 +59,9 @@ class TrainedGenerator(nn.Module):
             return getattr(self.network, name)
 
     def state_dict(self, *args: Any, **kwargs: Any) -> Any:
-        is_nested = bool(kwargs.get('prefix'))  # A parent module will load it by its full names.
-        return (super() if is_nested else self.network).state_dict(*args, **kwargs)
+        if kwargs.get('prefix'):  # A parent module will load it by its full names.
+            return super().state_dict(*args, **kwargs)
+        return self.network.state_dict(*args, **kwargs)
 
     def load_state_dict(self, *args: Any, **kwargs: Any) -> Any:
         return self.network.load_state_dict(*args, **kwargs)

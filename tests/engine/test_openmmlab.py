@@ -82,7 +82,7 @@ def test_early_stopping_sees_the_score(tmp_path):
 @pytest.mark.parametrize('recipe', [{}, QUICK], ids=['adam', 'soap'])
 def test_paramwise_settings_apply_and_resume(recipe, tmp_path):
     options = recipe | parse_options([
-        "optim_wrapper.generator.paramwise_cfg=dict(custom_keys={'norm': dict(lr_mult=0)})",
+        "optim_wrapper.generator.paramwise_cfg.custom_keys={'norm': dict(lr_mult=0,decay_mult=0)}",
         'train_dataloader.persistent_workers=True', 'val_dataloader.persistent_workers=True'
     ])
     train_tiny(tmp_path / 'whole', options | {'train_cfg.max_iters': 4})

@@ -209,6 +209,12 @@ def test_an_edited_copy_is_applied_when_named_and_never_replaced():
     assert rate('run') == 0.005 and Path('run/tiny.py').read_text() == edited
 
 
+def test_a_run_that_starts_from_anothers_copy_keeps_its_own_flags(trained):
+    train_cli(trained / 'tiny.py', '--work-dir', 'new', options=[f'{LR}=0.25', length(1)])
+    train_cli(trained / 'tiny.py', '--work-dir', 'new', '--resume', options=[length(2)])
+    assert rate('new') == 0.25
+
+
 def test_naming_another_shipped_config_is_a_change():
     train_cli('quickstart', '--no-validate', '--work-dir', 'run', options=[*SMALL, length(1)])
     with pytest.raises(SystemExit, match='discriminator.* cannot follow'):
