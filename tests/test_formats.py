@@ -7,7 +7,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, checkpoints, cli, contents, log_of, picture, train_cli, write_pictures
+from helpers import (
+    CONFIGS,
+    ROOT,
+    checkpoints,
+    cli,
+    contents,
+    log_of,
+    picture,
+    train_cli,
+    write_pictures,
+)
 from mmengine import Config
 from PIL import Image
 
@@ -78,7 +88,8 @@ def test_a_stored_run_samples_and_scores_the_same(options):
     cli('sample', RUN, '--seeds', '0-3', '--out', 'pictures')
     for name, pixels in expected.items():
         assert np.abs(pixels - np.asarray(Image.open(f'pictures/{name}'))).max() <= 1 < pixels.std()
-    for config in 'custom', RUN / 'custom.py':
+    Path('mine.py').write_text(f"_base_ = ['{CONFIGS}/custom.py']\nfrom_scratch = None")
+    for config in 'custom', RUN / 'custom.py', 'mine.py':
         cli('test', config, RUN, '--out', 'now.json', '--cfg-options', *options)
         then, now = (json.loads(Path(name).read_text()) for name in ('scores.json', 'now.json'))
         assert now == dict(then, fd_pixels4=pytest.approx(then['fd_pixels4'], rel=1e-3))

@@ -9,7 +9,6 @@ from .. import registry as r
 from ..errors import UserError, abridge, suggest
 from ..utils.mmagic import PREFIX, is_mmagic
 from ..utils.signatures import parameters
-from .habits import refuse_habits
 
 TOP_LEVEL = {
     'model', 'train_dataloader', 'val_dataloader', 'test_dataloader', 'train_cfg', 'val_cfg',
@@ -69,7 +68,6 @@ NEEDS_TYPE = ('generator', 'discriminator', 'attention', 'global_attention', 'no
 
 
 def check_config(settings: dict) -> None:
-    refuse_habits(settings)
     for key, value in settings.items():
         if key in TOP_LEVEL:
             _check(value, key, r.BY_KEY.get(key, r.MODELS))

@@ -26,7 +26,7 @@ def load_config(path: str | Path,
     """
     path = find_config(path)
     origin = Origin(
-        path, data=None if data is None else str(data), size=size, options=options or {})
+        path, data=None if data is None else str(data), size=size, options=dict(options or {}))
     if path.suffix in ('.pth', '.safetensors'):
         raise UserError(f'{path} is not a config. Name its work directory or a config here, and '
                         'the file after --resume.')

@@ -17,7 +17,7 @@ def snapshot(runner: GANRunner) -> Checkpoint:
     """All that the run needs to go on."""
     model, settings = runner.model, runner.stored_settings
     model.averaged_generator()
-    optimizers = {name: wrapper.optimizer for name, wrapper in runner.optim_wrapper.items()}
+    wrappers = runner.optim_wrapper
     schedulers = runner.param_schedulers or {}
     checkpoint = Checkpoint(
         meta=Meta(
@@ -34,15 +34,15 @@ def snapshot(runner: GANRunner) -> Checkpoint:
         networks=settings['networks'],
         state_dict=dict(model.state_dict()),
         optimizer={
-            name: each.state_dict()['state']
-            for name, each in optimizers.items()
+            name: each.optimizer.state_dict()['state']
+            for name, each in wrappers.items()
         },
         param_schedulers={
             name: [each.state_dict()
                    for each in group]
             for name, group in schedulers.items()
         },
-        scheduled={name: list(map(_rates, optimizers[name].param_groups))
+        scheduled={name: list(map(_rates, wrappers[name].param_groups))
                    for name in schedulers})
     runner.call_hook('before_save_checkpoint', checkpoint=checkpoint)
     return checkpoint
@@ -67,8 +67,9 @@ def restore(runner: GANRunner, checkpoint: Checkpoint) -> None:
     for name, schedulers in (runner.param_schedulers or {}).items():
         for scheduler, saved in zip(schedulers, checkpoint['param_schedulers'][name], strict=True):
             scheduler.load_state_dict(saved)
-        groups = runner.optim_wrapper[name].optimizer.param_groups
-        for group, rates in zip(groups, checkpoint['scheduled'][name], strict=True):
+        # With paramwise_cfg, a last group holds the base rate. Format 1 did not store that one.
+        groups = runner.optim_wrapper[name].param_groups
+        for group, rates in zip(groups, checkpoint['scheduled'][name], strict=False):
             group.update(rates)
     runner.call_hook('after_load_checkpoint', checkpoint=checkpoint)
     checkpoint['state_dict'].clear()

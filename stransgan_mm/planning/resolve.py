@@ -16,6 +16,7 @@ from mmengine.config import Config
 
 from ..config import check_config
 from ..config.check import TOP_LEVEL
+from ..config.habits import refuse_habits
 from ..config.origin import DATASET, NETWORKS
 from ..datasets import DataDescription, ImageDataset, build_dataset
 from ..errors import UserError, check_choice
@@ -54,6 +55,8 @@ def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
     starts_from_file = settings.get('load_from') and not resumed and launch.task != 'test'
     pretrained = read_pretrained(settings['load_from']) if starts_from_file else None
     notes = _fill_networks(settings, request, saved, pretrained)
+    if launch.task != 'test':  # They all concern training.
+        refuse_habits(settings)
     check_config(settings)
     settings = {name: value for name, value in settings.items() if name in TOP_LEVEL}
     if launch.task == 'test':

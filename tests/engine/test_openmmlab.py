@@ -83,12 +83,15 @@ def test_early_stopping_sees_the_score(tmp_path):
 def test_paramwise_settings_apply_and_resume(recipe, tmp_path):
     options = recipe | parse_options([
         "optim_wrapper.generator.paramwise_cfg.custom_keys={'norm': dict(lr_mult=0,decay_mult=0)}",
+        'param_scheduler=dict(type=LinearLR,start_factor=0.1,by_epoch=False,end=7)',
         'train_dataloader.persistent_workers=True', 'val_dataloader.persistent_workers=True'
     ])
     train_tiny(tmp_path / 'whole', options | {'train_cfg.max_iters': 4})
     train_tiny(tmp_path / 'parts', options | {'train_cfg.max_iters': 2})
     train_tiny(tmp_path / 'parts', {'resume': 'auto', 'train_cfg.max_iters': 4})
     assert_same_run(tmp_path / 'whole', tmp_path / 'parts')
+    rates = [read_history(tmp_path / name)[-1]['train/lr_g'] for name in ('whole', 'parts')]
+    assert rates[0] == rates[1] == pytest.approx(0.001 * (0.1 + 0.9 * 3 / 6))
     old, new = (read_checkpoint(tmp_path / f'parts/iter_{i}.pth')['state_dict'] for i in (2, 4))
     for key in (key for key in old if key.startswith('generator.stages') and 'weight' in key):
         assert torch.equal(old[key], new[key]) == ('norm' in key)

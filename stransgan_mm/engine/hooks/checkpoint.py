@@ -67,8 +67,7 @@ class GANCheckpointHook(PeriodicHook):
         """The best is the best that is on the disk. It may be newer than this checkpoint."""
         folder, meta = Path(runner.work_dir), checkpoint['meta']
         newer = [
-            path for at, path in list_checkpoints(folder)
-            if is_best(path) and (at > meta['iter'] or (at == meta['iter'] > meta['scored_iter']))
+            path for at, path in list_checkpoints(folder) if is_best(path) and at > meta['iter']
         ]
         for each in [meta, *filter(None, map(_meta_of, newer))]:
             for entry in self.records:
