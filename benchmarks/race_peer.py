@@ -1,9 +1,12 @@
-_base_ = ['./race_ours.py']
+_base_ = ['./race.py']
 
-# StyleGAN2's generator and its optimiser. The discriminator and its training are ours.
+# StyleGAN2's generator against our pixel discriminator alone, both under Adam.
 custom_imports = dict(imports=['stylegan2_peer'])
 model = dict(
-    generator=dict(
-        _delete_=True, type='PeerGenerator', num_classes=0, noise_size=64, widths=[64, 64, 32, 16]))
-optim_wrapper = dict(generator=dict(optimizer=dict(type='Adam', lr=0.01)))
-train_cfg = dict(max_minutes=10, val_interval=2000)
+    generator=dict(_delete_=True, type='PeerGenerator', noise_size=64, widths=[64, 64, 64, 32, 16]),
+    discriminator=dict(channel_base=1024, max_channels=64),
+    extra_discriminators=dict(features=None))
+model_size = 'auto'
+optim_wrapper = dict(
+    generator=dict(optimizer=dict(_delete_=True, type='Adam', lr=0.01, betas=(0.0, 0.99))),
+    discriminator=dict(optimizer=dict(_delete_=True, type='Adam', lr=0.01, betas=(0.0, 0.99))))

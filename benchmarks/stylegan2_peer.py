@@ -14,8 +14,10 @@ from torch import Tensor, nn
 
 from stransgan_mm.errors import UserError
 from stransgan_mm.models.layers.equalized import SLOPE, EqualLinear
+from stransgan_mm.models.layers.stage import resolutions
 from stransgan_mm.ops.resample import blur
 from stransgan_mm.registry import MODELS
+from stransgan_mm.utils.hardware import conv_layout
 
 
 class StyledConv(nn.Module):
@@ -33,7 +35,7 @@ class StyledConv(nn.Module):
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
         style = 1 + self.affine(w)
         demodulation = (style.square() @ self.weight.square().sum((2, 3)).T + 1e-8).rsqrt()
-        x = x * style[:, :, None, None]
+        x = conv_layout(x * style[:, :, None, None])
         if self.up:
             x = blur(F.conv_transpose2d(x, self.weight.transpose(0, 1), stride=2), padding=1)
         else:
@@ -41,7 +43,7 @@ class StyledConv(nn.Module):
         noise = torch.randn_like(x[:, :1]) if self.training else self.fixed_noise
         # The activation's gain, and the filter's, are folded into the small factors.
         scale = demodulation[:, :, None, None] * (4 if self.up else 1) * 2**0.5
-        x = torch.addcmul(noise * (self.noise_strength * 2**0.5), x, scale)
+        x = torch.addcmul(noise * (self.noise_strength * 2**0.5), x, scale.to(x.dtype))
         return F.leaky_relu_(x.add_(self.bias * 2**0.5), SLOPE)
 
 
@@ -60,7 +62,7 @@ class StyledRGB(nn.Module):
 
 @MODELS.register_module()
 class PeerGenerator(nn.Module):
-    """Unconditional. ``widths`` has one value for each resolution, from 4x4."""
+    """Unconditional. ``widths`` has a value for each resolution from 4x4, or more."""
 
     def __init__(self,
                  size: int,
@@ -71,6 +73,7 @@ class PeerGenerator(nn.Module):
         super().__init__()
         if num_classes:
             raise UserError("The peer is unconditional: set model.generator.num_classes=0.")
+        widths = widths[:len(resolutions(size))]
         self.size, self.out_channels, self.noise_size = size, out_channels, noise_size
         self.mapping = nn.Sequential(
             *(EqualLinear(noise_size, noise_size, activate=True, multiplier=0.01)
@@ -95,4 +98,4 @@ class PeerGenerator(nn.Module):
             below = 0 if images is None else F.interpolate(images, scale_factor=2, mode='bilinear')
             images = below + to_rgb(x, w)
         assert images is not None
-        return images
+        return images.float()

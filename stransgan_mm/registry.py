@@ -1,4 +1,5 @@
 """Children of MMEngine's registries, in the scope ``stransgan_mm``."""
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from mmengine import registry as root
@@ -63,6 +64,14 @@ BY_KEY = dict(
     vis_backends=VISBACKENDS,
     log_processor=LOG_PROCESSORS,
     runner_type=RUNNERS)
+
+
+def registry_at(key: Sequence) -> Registry:
+    """The registry of the component that a config has at ``key``."""
+    names = [name for name in key if isinstance(name, str)]
+    if names[0] == 'default_hooks':  # The next name is the user's choice.
+        names = [names[0], *names[2:]]
+    return next((BY_KEY[name] for name in reversed(names) if name in BY_KEY), MODELS)
 
 
 def registered(registry: Registry) -> dict[str, type]:

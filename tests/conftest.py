@@ -43,6 +43,28 @@ def trained(tmp_path_factory, private_cache):
     return work_dir
 
 
+@pytest.fixture(scope='session')
+def backbone(tmp_path_factory):
+    """A FeatureDiscriminator's settings for one of timm's tiny models, with seeded weights."""
+    import timm
+    from safetensors.torch import save_file
+    folder = tmp_path_factory.mktemp('backbones')
+
+    def settings(name='test_resnet.r160_in1k', seed=0):
+        if not (path := folder / f'{name}.{seed}.safetensors').exists():
+            with torch.random.fork_rng():
+                torch.manual_seed(seed)
+                state = timm.create_model(name).state_dict()
+                for key, value in state.items():  # So that folding a batch norm shows.
+                    if value.ndim == 1:
+                        value.uniform_(*(0.5, 1.5) if key.endswith(('var', 'weight')) else (-0.2,
+                                                                                            0.2))
+            save_file(state, path)
+        return dict(backbone=name, weights=str(path))
+
+    return settings
+
+
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     """An empty current directory."""

@@ -66,8 +66,10 @@ def assert_trains(cfg):
 
 
 @pytest.mark.parametrize('path', ALL, ids=lambda path: path.stem)
-def test_every_config_builds_and_its_components_train(path, monkeypatch):
+def test_every_config_builds_and_its_components_train(path, monkeypatch, backbone):
     cfg = planned(path)
+    for extra in filter(None, cfg.model.get('extra_discriminators', {}).values()):
+        extra.discriminator.update(backbone(), size=32)
     with monkeypatch.context() as patch:  # Full size, without the time to draw the weights.
         for name in 'trunc_normal_', 'orthogonal_', 'kaiming_uniform_':
             patch.setattr(torch.nn.init, name, lambda tensor, *_, **__: tensor)
@@ -250,7 +252,7 @@ def test_options_are_read_as_typed():
     ('model.loss.type=WGAN', 'Choose from: HingeLoss, NonSaturatingLoss, RelativisticLoss'),
     ('model.updates=alternate', "'alternating'\\? Choose from: alternating, simultaneous"),
     ('model.generator.attention.type=AdaIN', 'AdaIN cannot stand in .*GridAttention'),
-    ('preset=big', 'Choose from: paper, self-modulated'),
+    ('preset=big', 'Choose from: hybrid, paper'),
     ('randomness.sed=1', "Did you mean 'seed'"),
     ('randomness.seed=-1', 'whole number'),
     ('train_cfg.max_iters=many', 'whole number'),
@@ -274,9 +276,9 @@ def test_a_mistyped_section_in_a_file_is_named(tmp_path):
 
 
 @pytest.mark.parametrize('size', [32, 64, 128, 256, 512, 1024])
-def test_custom_follows_the_data_at_every_size(tmp_path, size):
+def test_custom_paper_follows_the_data_at_every_size(tmp_path, size):
     photos = write_pictures(tmp_path, ['cats/1.png', 'cats/2.png', 'dogs/1.png'])
-    plan = resolve(load_config(CONFIGS / 'custom.py', photos, size))
+    plan = resolve(load_config(CONFIGS / 'custom_paper.py', photos, size))
     cfg = Config(plan.config)
     assert 'model.generator.num_classes=2' in plan.notes['Chosen from the data']
     assert cfg.model.regularizers.r1.gamma == pytest.approx(0.0002 * size**2 / 64)
@@ -289,7 +291,7 @@ def test_custom_follows_the_data_at_every_size(tmp_path, size):
 def test_what_the_user_sets_is_kept(tmp_path):
     photos = write_pictures(tmp_path, ['cats/1.png', 'dogs/1.png'])
     cfg = load_config(
-        CONFIGS / 'custom.py', photos, 32, {
+        CONFIGS / 'custom_paper.py', photos, 32, {
             'model.regularizers.r1.gamma': 5,
             'model.generator.attention.window_size': 8,
             'model.generator.num_classes': 0

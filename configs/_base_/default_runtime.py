@@ -4,6 +4,7 @@ runner_type = 'GANRunner'
 default_hooks = dict(
     logger=dict(type='ProgressHook', interval=100),
     health=dict(type='HealthHook'),
+    overfitting=dict(type='OverfittingHook'),
     samples=dict(type='SampleGridHook', interval=2000),
     curves=dict(type='CurvesHook', interval=2000),
     checkpoint=dict(type='GANCheckpointHook', interval=2000, max_keep_ckpts=3),

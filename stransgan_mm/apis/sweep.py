@@ -37,6 +37,7 @@ from .train import run
 FREE = (
     'train_cfg.max_iters',
     'train_cfg.max_minutes',
+    'train_cfg.budget_minutes',
     'log_level',
     'default_hooks',
     'visualizer',

@@ -1,7 +1,8 @@
 """Train a GAN from a config, or go on with a run."""
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
-from .arguments import add_imports, add_run_options, config_of
+from ..errors import UserError
+from .arguments import add_imports, add_run_options, config_of, run_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -9,6 +10,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         'config',
         help="a file, a shipped config's name such as quickstart, or a work directory to resume")
     parser.add_argument('--size', type=int, help='side of the images, a power of two')
+    parser.add_argument(
+        '--minutes', type=float, help='how long to train in all; the schedule fits itself to it')
+    parser.add_argument(
+        '--model',
+        metavar='SIZE',
+        help='for custom: tiny, small, medium or large; by default, what suits the job')
     parser.add_argument('--work-dir', help='by default, work_dirs/ and the name of the config')
     parser.add_argument(
         '--resume',
@@ -34,6 +41,12 @@ def run(args: Namespace) -> None:
     from ..apis import train
 
     options: dict = {'model.precision': 'bf16'} if args.amp else {}
+    if args.minutes is not None:
+        if 'train_cfg.max_iters' in run_options(args):
+            raise UserError('Give --minutes or train_cfg.max_iters, not both.')
+        options |= {'train_cfg.budget_minutes': args.minutes, 'train_cfg.max_iters': None}
+    if args.model:
+        options['model_size'] = args.model
     if args.resume is True:
         options.update(resume='auto')
     elif args.resume:

@@ -7,7 +7,9 @@ from mmengine.registry import Registry
 
 from .. import registry as r
 from ..errors import UserError, abridge, suggest
+from ..models.description import NETWORKS
 from ..utils.mmagic import PREFIX, is_mmagic
+from ..utils.settings import get_at
 from ..utils.signatures import parameters
 
 TOP_LEVEL = {
@@ -15,7 +17,7 @@ TOP_LEVEL = {
     'test_cfg', 'val_evaluator', 'test_evaluator', 'optim_wrapper', 'param_scheduler',
     'default_hooks', 'custom_hooks', 'custom_imports', 'default_scope', 'runner_type', 'env_cfg',
     'randomness', 'visualizer', 'log_level', 'load_from', 'resume', 'work_dir', 'launcher',
-    'experiment_name', 'log_processor', 'preset'
+    'experiment_name', 'log_processor', 'preset', 'model_size'
 }
 WORKERS = ('num_workers', 'persistent_workers')
 # Sections that have no type, and their keys.
@@ -24,7 +26,6 @@ SECTIONS = {
     {'dataset', 'sampler', 'batch_size', 'prefetch_factor', 'pin_memory', *WORKERS},
     'val_dataloader': {'dataset', 'batch_size', *WORKERS},
     'test_dataloader': {'dataset', 'batch_size', *WORKERS},
-    'optim_wrapper': {'constructor', 'generator', 'discriminator'},
     'randomness': {'seed', 'deterministic', 'diff_rank_seed'},
     'env_cfg': {'cudnn_benchmark', 'mp_cfg', 'dist_cfg', 'resource_limit'},
     'env_cfg.mp_cfg': {'mp_start_method', 'opencv_num_threads'},
@@ -37,8 +38,9 @@ DEFAULT_TYPES = {
     'log_processor': 'LogProcessor',
     'model.ema': 'GeneratorEMA',
     'model.data_preprocessor': 'GANDataPreprocessor',
-    'optim_wrapper.generator': 'GANOptimWrapper',
-    'optim_wrapper.discriminator': 'GANOptimWrapper',
+    # These are the types of every entry of a section.
+    'model.extra_discriminators.*': 'Adversary',
+    'optim_wrapper.*': 'GANOptimWrapper',
 }
 # Keys that whoever builds a component takes out first.
 BUILDER_KEYS = {
@@ -62,7 +64,7 @@ FAMILIES = dict(
     regularizers='losses.regularizers',
     augment='models.augments')
 # Dictionaries whose every entry is a component.
-COLLECTIONS = ('default_hooks', 'model.regularizers')
+COLLECTIONS = ('default_hooks', 'regularizers')
 NEEDS_TYPE = ('generator', 'discriminator', 'attention', 'global_attention', 'norm', 'loss',
               'augment', 'act_cfg', 'dataset', 'extractor', 'optimizer')
 
@@ -73,6 +75,25 @@ def check_config(settings: dict) -> None:
             _check(value, key, r.BY_KEY.get(key, r.MODELS))
         elif get_close_matches(key, TOP_LEVEL, cutoff=0.85):  # Others are helper variables.
             raise UserError(f'Unknown setting {key!r}. {suggest(key, TOP_LEVEL)}')
+
+
+def check_players(settings: dict) -> None:
+    """Each extra discriminator has a network, and an optimiser under the same name."""
+    model, wrappers = settings['model'], settings.get('optim_wrapper') or {}
+    extras = model.get('extra_discriminators', {})
+    if not isinstance(extras, dict | None):
+        raise UserError('model.extra_discriminators is a dictionary of discriminators by name.')
+    for name, cfg in (extras or {}).items():
+        where = f'model.extra_discriminators.{name}'
+        if name in (*NETWORKS, 'g', 'd', 'constructor', *r.BY_KEY) or not name.isidentifier():
+            raise UserError(f'{where} needs another name.')
+        if cfg and not isinstance(get_at(cfg, ('discriminator', )), dict):
+            raise UserError(f'{where} needs a `discriminator`. {suggest(name, wrappers)}')
+        if cfg and not wrappers.get(name):
+            raise UserError(f'{where} needs an optimiser, in optim_wrapper.{name}.')
+    known = {'constructor', *NETWORKS, *(wrappers if extras is None else extras)}
+    for name in wrappers.keys() - known:
+        raise UserError(f'Unknown setting {name!r} in optim_wrapper. {suggest(name, known)}')
 
 
 def find_component(name: Any, registry: Registry, where: str, scope: str | None = None) -> Any:
@@ -129,7 +150,7 @@ def _check(node: Any, path: str, registry: Registry, scope: str | None = None) -
         if is_mmagic(node):  # Its parts are in registries that we do not know.
             return
         for key, value in node.items():
-            if path in COLLECTIONS:
+            if role in COLLECTIONS:
                 if isinstance(value, dict) and 'type' not in value:
                     others = [name for name in node if name != key]
                     raise UserError(f'{path}.{key} is new and has no type. {suggest(key, others)}')
@@ -142,13 +163,15 @@ def _holds_settings(path: str, key: str, registry: Registry) -> bool:
     """Other dictionaries, such as a backend's tags or paramwise_cfg's keys, are their owner's."""
     if registry in (r.HOOKS, r.VISBACKENDS) or path.endswith('paramwise_cfg'):
         return False
-    return registry is r.MODELS or key in (*r.BY_KEY, *NEEDS_TYPE, 'paramwise_cfg')
+    return registry is r.MODELS or path == 'optim_wrapper' or key in (*r.BY_KEY, *NEEDS_TYPE,
+                                                                      'paramwise_cfg')
 
 
 def _check_keys(node: dict, path: str, registry: Registry, scope: str | None) -> None:
     role = path.rpartition('.')[2]
     known: Collection[str] | None = PARAMWISE if role == 'paramwise_cfg' else SECTIONS.get(path)
-    name = node.get('type', DEFAULT_TYPES.get(path))
+    entries = f'{path.rpartition(".")[0]}.*'
+    name = node.get('type', DEFAULT_TYPES.get(path) or DEFAULT_TYPES.get(entries))
     if known is None and name is not None:
         accepted = parameters(find_component(name, registry, path, scope))
         if accepted is not None:

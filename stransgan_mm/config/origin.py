@@ -10,12 +10,12 @@ from typing import Any
 from mmengine.config import Config
 
 from ..datasets.description import location_key
+from ..models.description import NETWORKS
 from ..utils.files import digest
 from ..utils.settings import ABSENT, Key, differences, get_at, leaves, replaced, to_plain
 from .options import key_of, set_option
 from .shipped import shipped_name
 
-NETWORKS = ('generator', 'discriminator')
 DATASET = ('train_dataloader', 'dataset')
 
 

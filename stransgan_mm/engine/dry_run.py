@@ -2,13 +2,13 @@
 import resource
 import sys
 import time
-from datetime import timedelta
 
 import torch
 from torch import nn
 
 from ..registry import LOOPS
 from .batches import running
+from .forecast import forecast
 from .process import naming_the_batch
 from .train_loop import GANTrainLoop
 
@@ -18,7 +18,6 @@ class DryRunLoop(GANTrainLoop):
 
     def run(self) -> nn.Module:
         model = self.runner.model.train()
-        remaining = max(0, self.max_iters - self.iter)
         seconds = []
         with running(self.dataloader) as batches, naming_the_batch('train_dataloader.batch_size'):
             for iteration in 0, 0, 1:  # A warm-up, one with the lazy steps, and one without.
@@ -31,10 +30,13 @@ class DryRunLoop(GANTrainLoop):
                 seconds.append(time.perf_counter() - start)
         _, lazy, plain = seconds
         mean = plain + max(0, lazy - plain) / min(model.lazy_intervals, default=1)
+        expected, warning = forecast(self, self.iter, mean)
         self.runner.logger.info(
             f'Dry run: {mean:.3g} s an iteration ({self.layout.total / mean:.3g} images/s), '
-            f'{timedelta(seconds=round(mean * remaining))} in all without scoring. Peak memory '
+            f'{expected}. Peak memory '
             f'{_peak_memory(model.device) / 2**30:.2f} GiB a device. Nothing was saved.')
+        if warning:
+            self.runner.logger.warning(warning)
         return model
 
 

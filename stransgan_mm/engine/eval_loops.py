@@ -8,7 +8,7 @@ import torch
 from mmengine.runner import BaseLoop
 
 from ..datasets import ImageDataset, build_dataset
-from ..errors import UserError, check_count
+from ..errors import UserError, abridge, check_count
 from ..evaluation import GANEvaluator, Images, Report
 from ..models.sampling import render_seeds, sampling_batch
 from ..registry import EVALUATOR, LOOPS
@@ -44,6 +44,12 @@ class GANValLoop(BaseLoop):
         if size != self.dataset.size:
             raise UserError(f'The generator makes images of side {size}, and the reference data '
                             f'has {self.dataset.size}. Scores need the same size.')
+        self.flattered = self.evaluator.scores_by(runner.plan.trained_against)
+        if self.flattered and self.stage == 'val':
+            raise UserError(
+                f'{abridge(self.flattered)} would be measured by a network that the generator '
+                f'trains against ({abridge(runner.plan.trained_against)}), which flatters it. '
+                'Choose another val_evaluator.extractor.')
         for note in self.evaluator.left_out:
             runner.logger.warning(note)
 
@@ -54,6 +60,8 @@ class GANValLoop(BaseLoop):
         with naming_the_batch(f'{stage}_dataloader.batch_size'):
             self.report = self.evaluator.evaluate(self._generated(), images_of(self.dataset),
                                                   self.batch_size, runner.model.device)
+        if self.flattered:
+            self.report.protocol['trained_against'] = self.flattered
         runner.call_hook(f'after_{stage}_epoch', metrics=self.report.scores)
         runner.call_hook(f'after_{stage}')
         return self.report.scores

@@ -4,14 +4,14 @@ from torch import nn
 
 from ..errors import UserError, abridge
 from ..models import GAN
-from ..models.description import network_changes
+from ..models.description import network_changes, network_key
 from ..models.networks import build_discriminator, build_generator
 from ..models.norm_conversion import convert_norms
 from ..models.transfer import State, in_new_terms, matching, matching_share
 from ..planning import Plan
 from ..planning.pretrained import Pretrained, without_data_settings
 from ..storage.weights import part_of
-from ..utils.settings import describe_change
+from ..utils.settings import describe_change, dotted
 from .imitation import imitate
 
 LEAST_SHARE = 0.5  # Of the smaller network's weights, for two networks to count as a match.
@@ -27,7 +27,8 @@ def load_networks(model: GAN, plan: Plan, imitation_steps: int, batch: int) -> l
         new = [name for name in classes if name not in old.classes]
         notes += [f'classes: {len(classes) - len(new)} kept by name; new: {abridge(new) or "none"}']
     notes += _load_generator(model, plan, source, imitation_steps, batch)
-    notes += _load_discriminator(model, plan, source)
+    for name in model.adversaries:
+        notes += _load_discriminator(name, model, plan, source)
     if source.run:  # The plan lives as long as the run.
         source.run.checkpoint['state_dict'].clear()
         source.run.checkpoint['optimizer'].clear()
@@ -45,7 +46,8 @@ def _load_generator(model: GAN, plan: Plan, source: Pretrained, steps: int,
         raise UserError(f"Only {share:.0%} of the generator's weights match those in {old.source}. "
                         "Give the generator that run's widths, depths and noise_size.")
     notes = [_load('generator', model.generator, found), *_changes(source, plan, 'generator')]
-    is_same = old.classes == classes and not network_changes(old.description, description, 'g')
+    is_same = old.classes == classes and not network_changes(old.description, description,
+                                                             'generator')
     if not is_same:
         convert_norms(model.generator, theirs, model.draw_inputs(max(batch, 8)))
         notes += imitate(model, old, classes, steps, batch)
@@ -57,20 +59,22 @@ def _load_generator(model: GAN, plan: Plan, source: Pretrained, steps: int,
     return notes
 
 
-def _load_discriminator(model: GAN, plan: Plan, source: Pretrained) -> list[str]:
-    description, all_new = plan.networks['discriminator'], 'discriminator: all new, since the file'
-    if source.run is None:
+def _load_discriminator(name: str, model: GAN, plan: Plan, source: Pretrained) -> list[str]:
+    network, description = model.adversaries[name].discriminator, plan.networks[name]
+    key, all_new = network_key(name), f'{name}: all new, since the file'
+    if source.run is None or name not in source.networks:
         return [f'{all_new} has none']
-    old = source.networks['discriminator']
-    if ('model', 'discriminator', 'type') in network_changes(old, description, 'discriminator'):
-        return [f"{all_new} has a {old['type']}"]
-    theirs = part_of(source.run.checkpoint['state_dict'], 'discriminator')
-    state = in_new_terms(theirs, model.discriminator, old, description, source.generator.classes,
+    old = source.networks[name]
+    for setting in 'type', 'backbone':
+        if (*key, setting) in network_changes(old, description, name):
+            return [f'{all_new} has a {old[setting]}']
+    theirs = part_of(source.run.checkpoint['state_dict'], dotted(key[1:]))
+    state = in_new_terms(theirs, network, old, description, source.generator.classes,
                          plan.data.classes, build_discriminator)
-    found, changes = matching(model.discriminator, state), _changes(source, plan, 'discriminator')
-    if matching_share(found, model.discriminator, theirs) < LEAST_SHARE:
+    found, changes = matching(network, state), _changes(source, plan, name)
+    if matching_share(found, network, theirs) < LEAST_SHARE:
         return [f"{all_new}'s has other shapes", *changes]
-    return [_load('discriminator', model.discriminator, found), *changes]
+    return [_load(name, network, found), *changes]
 
 
 def _changes(source: Pretrained, plan: Plan, name: str) -> list[str]:

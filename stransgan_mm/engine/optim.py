@@ -1,4 +1,4 @@
-"""Optimisers for the two players."""
+"""An optimiser for each player."""
 import inspect
 from typing import Any
 
@@ -53,18 +53,19 @@ class GANOptimWrapper(OptimWrapper):
 
 @OPTIM_WRAPPER_CONSTRUCTORS.register_module()
 class GANOptimWrapperConstructor:
-    """Builds the ``generator`` and ``discriminator`` entries of ``optim_wrapper``."""
+    """Builds ``optim_wrapper``: ``generator``, ``discriminator``, and each extra one by name."""
 
     def __init__(self, optim_wrapper_cfg: dict, paramwise_cfg: None = None) -> None:
         self.cfg = optim_wrapper_cfg
 
     def __call__(self, model: GAN) -> OptimWrapperDict:
-        # Lazy regularisers add steps. As StyleGAN2 does, shrink the rate and lengthen
-        # Adam's memory to match: by 16 / 17 for an interval of 16.
-        lazy_ratio = 1 / (1 + sum(1 / interval for interval in model.lazy_intervals))
-        return OptimWrapperDict(
-            generator=_build(model.generator, self.cfg['generator'], 1.0),
-            discriminator=_build(model.discriminator, self.cfg['discriminator'], lazy_ratio))
+        wrappers = dict(generator=_build(model.generator, self.cfg['generator'], 1.0))
+        for name, adversary in model.adversaries.items():
+            # Lazy regularisers add steps. As StyleGAN2 does, shrink the rate and lengthen
+            # Adam's memory to match: by 16 / 17 for an interval of 16.
+            ratio = 1 / (1 + sum(1 / interval for interval in adversary.lazy_intervals))
+            wrappers[name] = _build(adversary.discriminator, self.cfg[name], ratio)
+        return OptimWrapperDict(**wrappers)
 
 
 def _build(player: nn.Module, cfg: dict, ratio: float) -> OptimWrapper:

@@ -18,6 +18,7 @@ from torch import nn
 from ..datasets import ImageDataset
 from ..errors import UserError, check_count
 from ..models import GAN
+from ..models.description import network_key
 from ..planning import Launch, Plan, resolve
 from ..planning.recording import record_launch
 from ..planning.scoring import with_test_sections
@@ -29,6 +30,7 @@ from ..storage.weights import load_exactly
 from ..utils.hardware import keep_freed_memory
 from ..utils.ranks import all_reduce_max
 from ..utils.seeds import reseed
+from ..utils.settings import replaced
 from ..utils.signatures import parameters
 from .eval_loops import GANValLoop
 from .failsafe import guard_backends
@@ -216,7 +218,8 @@ class GANRunner(Runner):
 def _arguments(plan: Plan, scratch: str | None) -> dict:
     """The plan in the terms of MMEngine's constructor."""
     settings = deepcopy(plan.config)
-    settings['model'] |= deepcopy(plan.networks)
+    for name, description in plan.networks.items():
+        settings = replaced(settings, network_key(name), deepcopy(description))
     settings['work_dir'] = scratch or str(plan.request.work_dir)
     cfg = Config(deepcopy(settings), format_python_code=False)
     if settings.get('val_evaluator') or settings.get('test_evaluator'):

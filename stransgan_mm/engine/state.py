@@ -24,6 +24,8 @@ def snapshot(runner: GANRunner) -> Checkpoint:
             iter=model.iteration,
             images_seen=model.images_seen,
             scored_iter=runner.train_loop.scored_iter,
+            schedule=runner.train_loop.schedule.state_dict(),
+            trained_against=runner.plan.trained_against,
             seed=runner.seed,
             fine_tuning=runner.plan.fine_tuning,
             classes=runner.classes,
@@ -60,6 +62,8 @@ def restore(runner: GANRunner, checkpoint: Checkpoint) -> None:
     if not runner.is_training:
         return
     runner.train_loop.iter, runner.train_loop.scored_iter = meta['iter'], meta['scored_iter']
+    if 'schedule' in meta:
+        runner.train_loop.schedule.load_state_dict(meta['schedule'])
     for name, wrapper in runner.optim_wrapper.items():
         # Only the moments are restored. The rates are the plan's.
         state = {**wrapper.optimizer.state_dict(), 'state': checkpoint['optimizer'][name]}

@@ -7,6 +7,7 @@ from torch import nn
 
 from ..errors import abridge
 from ..models import GroupedAttention
+from ..models.layers.backbone import FrozenBackbone
 from ..ops.batch_groups import usable_group
 
 if TYPE_CHECKING:
@@ -18,7 +19,11 @@ def _network(network: nn.Module) -> list[str]:
     size = sum(weight.numel() for weight in network.parameters())
     layers = [module for module in network.modules() if isinstance(module, GroupedAttention)]
     stages = dict.fromkeys(f'  {layer.side}x{layer.side}: {_attention(layer)}' for layer in layers)
-    return [f'{type(network).__name__}, {size:,} parameters', *stages]
+    frozen = [
+        f'  on a frozen {each.model}' for each in network.modules()
+        if isinstance(each, FrozenBackbone)
+    ]
+    return [f'{type(network).__name__}, {size:,} parameters', *stages, *frozen]
 
 
 def _attention(layer: GroupedAttention) -> str:
@@ -40,17 +45,21 @@ def log_plan(runner: GANRunner) -> None:
         scores = (f'{", ".join(evaluator.names)} on {evaluator.num_samples:,} samples, every '
                   f'{loop.val_interval:,} iterations and at the end')
     limit = f', or {loop.max_minutes:g} minutes' if loop.max_minutes else ''
+    budget = loop.schedule.budget_minutes
+    length = f'{budget:g} minutes in all' if budget else f'{loop.max_iters:,} iterations'
     lines = {
         'Data': [f'{len(data):,} {colour} images at {data.size}x{data.size} from {data.path}'],
         'Not images': [data.store.ignored] if data.store.ignored else [],
         'Skipped': [abridge(data.store.unreadable)] if data.store.unreadable else [],
         'Classes': [classes],
-        'Generator': _network(model.generator),
-        'Discriminator': _network(model.discriminator),
+        'Generator':
+        _network(model.generator),
+        'Discriminator':
+        [line for each in model.adversaries.values() for line in _network(each.discriminator)],
         'Batch': [str(loop.layout)],
         'Device':
         [f'{model.device.type}, {"bf16" if model.uses_bf16 else "fp32"}, seed {runner.seed}'],
-        'Length': [f'{loop.max_iters:,} iterations{limit}'],
+        'Length': [length + limit],
         'Scores': [scores],
         'Results': [str(plan.request.work_dir.absolute())],
         'Resumed': [f'{plan.resumed.path}, iteration {loop.iter:,}'] if plan.resumed else [],

@@ -15,6 +15,7 @@ from ..utils.ranks import all_reduce_max
 from ..utils.seeds import reseed
 from .batches import BatchLayout, make_loader, running
 from .process import deferred_signals, naming_the_batch
+from .schedule import Schedule
 
 if TYPE_CHECKING:
     from .runner import GANRunner
@@ -22,17 +23,20 @@ if TYPE_CHECKING:
 
 @LOOPS.register_module()
 class GANTrainLoop(BaseLoop):
-    """One iteration is one update of both players on the total batch.
+    """One iteration is one update of every player on the total batch.
 
     All that is random in an iteration follows from the seed, the iteration and the
     rank, and the data's order from the seed. That is what makes a resume exact.
 
     Args:
+        max_iters: The run's length. None leaves it to ``budget_minutes``.
         total_batch: Images an iteration, over all devices and accumulation.
         val_interval: Iterations between scores. The last iteration is scored too.
         max_minutes: Ends each launch after so much training, with a checkpoint and a score.
         allow_new_data: Lets a resumed run go on with other images than it began with.
         imitation_steps: Under ``load_from``, fits a changed generator to the old one's pictures.
+        budget_minutes: The run's length in time, over all launches. ``--minutes`` sets it.
+        cooldown: The last share of the run, over which the rates fall linearly to zero.
     """
     runner: GANRunner
     epoch, max_epochs = 0, 1  # MMEngine's hooks ask.
@@ -40,18 +44,20 @@ class GANTrainLoop(BaseLoop):
     def __init__(self,
                  runner: GANRunner,
                  dataloader: dict,
-                 max_iters: int,
+                 max_iters: int | None = None,
                  total_batch: int = 64,
                  val_interval: int = 10_000,
                  max_minutes: float | None = None,
                  allow_new_data: bool = False,
-                 imitation_steps: int = 300) -> None:
+                 imitation_steps: int = 300,
+                 budget_minutes: float | None = None,
+                 cooldown: float = 0.0) -> None:
         if not hasattr(runner, 'plan'):
             raise UserError('GANTrainLoop needs the GANRunner: build it with '
                             'stransgan_mm.registry.RUNNERS.build(cfg).')
-        check_count('train_cfg.max_iters', max_iters)
+        self.schedule = Schedule(max_iters, budget_minutes, cooldown)
         check_count('train_cfg.val_interval', val_interval)
-        self.max_iters, self.val_interval, self.max_minutes = max_iters, val_interval, max_minutes
+        self.val_interval, self.max_minutes = val_interval, max_minutes
         self.imitation_steps = imitation_steps
         self.layout = BatchLayout.of(total_batch, runner.world_size, dataloader['batch_size'])
         resumed = runner.plan.resumed
@@ -64,6 +70,10 @@ class GANTrainLoop(BaseLoop):
         self.stop_signal = 0  # The number of a signal that any rank has received.
         self.is_out_of_time = False
 
+    @property
+    def max_iters(self) -> int:
+        return self.schedule.length
+
     def is_last(self, done: int) -> bool:
         """Whether this launch ends once ``done`` iterations are complete."""
         is_stopped = bool(self.stop_signal) or self.is_out_of_time or self.stop_training
@@ -75,11 +85,13 @@ class GANTrainLoop(BaseLoop):
 
     def run(self) -> nn.Module:
         runner = self.runner
+        self.schedule.start(self.iter, runner.optim_wrapper)
         runner.call_hook('before_train')
         runner.call_hook('before_train_epoch')
         if self.iter >= self.max_iters:
+            setting = '--minutes' if self.schedule.budget_minutes else 'train_cfg.max_iters'
             runner.logger.info(f'The run has done its {self.max_iters} iterations. Raise '
-                               'train_cfg.max_iters to train it further.')
+                               f'{setting} to train it further.')
         minutes = (self.max_minutes or float('inf')) - runner.plan.launch.minutes_spent
         self.deadline = time.monotonic() + 60 * minutes
         with running(self.dataloader) as batches:
@@ -116,8 +128,10 @@ class GANTrainLoop(BaseLoop):
         runner = self.runner
         data = [next(batches) for _ in range(self.layout.passes)]
         reseed(runner.seed, self.iter, runner.rank)
+        self.schedule.before_iteration(self.iter)
         self._call_hooks('before_train_iter', batch_idx=self.iter, data_batch=data)
         outputs = runner.model.train_step(data, runner.optim_wrapper)
+        self.schedule.after_iteration(self.iter + 1)
         is_late = time.monotonic() > self.deadline
         self.stop_signal, any_is_late = all_reduce_max(max(signals, default=0), int(is_late))
         self.is_out_of_time = bool(any_is_late)

@@ -10,10 +10,10 @@ from .metrics import (
     Metric,
     PrecisionRecall,
 )
-from .timm_models import DINOv2, Timm
+from .timm_models import DINOv2, SmallDINOv2, Timm
 
 __all__ = [
     'DINOv2', 'Extractor', 'FIDInception', 'Features', 'FrechetDistance', 'GANEvaluator', 'Images',
     'InceptionScore', 'InceptionV3', 'KernelDistance', 'Metric', 'Pixels', 'PrecisionRecall',
-    'Report', 'Timm'
+    'Report', 'SmallDINOv2', 'Timm'
 ]

@@ -17,6 +17,7 @@ from ..utils.mmagic import is_mmagic
 from ..utils.ranks import broadcast_object
 from ..utils.settings import same, to_plain
 from ..utils.signatures import defaults
+from ..utils.timm_hub import architecture
 from .extractors import Extractor
 from .features import Features, Images, extract
 from .metrics import Metric
@@ -36,6 +37,9 @@ class Report(NamedTuple):
     def __str__(self) -> str:
         scores = '  '.join(f'{name} {value:.5g}' for name, value in self.scores.items())
         facts = self.protocol
+        if flattered := facts.get('trained_against'):
+            scores += (f'  NOT TO BE TRUSTED: the generator trained against the network that gives '
+                       f'{", ".join(flattered)}.')
         return (f"{scores}  ({facts['num_samples']:,} samples against {facts['num_real']:,} of "
                 f"{facts['reference']['path']}, seed {facts['seed']})")
 
@@ -108,6 +112,13 @@ class GANEvaluator:
             if score in metric.names(self.extractors[key]):
                 return metric.higher_is_better
         return False  # mmagic's SWD and MS-SSIM.
+
+    def scores_by(self, models: Sequence[str]) -> list[str]:
+        """The scores whose extractor has the architecture of one of these timm models."""
+        return [
+            name for metric, key in self.metrics for name in metric.names(self.extractors[key])
+            if set(map(architecture, models)) & set(self.extractors[key].architectures)
+        ]
 
     @property
     def names(self) -> list[str]:

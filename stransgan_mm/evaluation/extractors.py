@@ -16,8 +16,11 @@ class Extractor(nn.Module):
         name: Ends the names of its scores, as in ``fd_pixels``.
         has_logits: Whether it can give an Inception Score.
         is_fid_network: Whether its scores may be called FID, IS and KID.
+        architectures: timm's names for the networks in it. Its scores flatter a generator that
+            has trained against one of them.
     """
     name: str
+    architectures: tuple[str, ...] = ()
     has_logits = False
     is_fid_network = False
 

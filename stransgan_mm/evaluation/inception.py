@@ -32,6 +32,7 @@ class InceptionV3(Extractor):
         from torch_fidelity import FeatureExtractorInceptionV3  # Slow to import.
 
         data, sha256 = _read(Path(weights))
+        self.architectures = ('inception_v3', )
         self.is_fid_network = sha256 == SHA256
         self.name = 'inception' if self.is_fid_network else f'inception_{sha256[:8]}'
         if not self.is_fid_network:

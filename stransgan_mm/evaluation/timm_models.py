@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..errors import UserError
 from ..registry import EXTRACTORS
+from ..utils.timm_hub import architecture, load_pretrained, pretrained_facts
 from .extractors import Extractor
 
 
@@ -29,18 +29,10 @@ class Timm(Extractor):
                  size: int | None = None,
                  weights: str | Path | None = None) -> None:
         super().__init__()
-        import timm  # Slow to import.
-
-        try:
-            facts = timm.models.get_pretrained_cfg(model, allow_unregistered=False)
-            assert facts is not None
-            options: dict = dict(img_size=size) if size and facts.fixed_input_size else {}
-            if weights:
-                options.update(pretrained_cfg_overlay=dict(file=str(weights)))
-            self.net: Any = timm.create_model(model, pretrained=True, **options).eval()
-        except Exception as error:  # The hub's client has many kinds of failure.
-            raise UserError(f'The timm model {model!r} could not be loaded ({error}). Check the '
-                            "name, or give a local file as the extractor's `weights`.") from error
+        self.architectures = (architecture(model), )
+        facts = pretrained_facts(model)
+        options: dict = dict(img_size=size) if size and facts.fixed_input_size else {}
+        self.net: Any = load_pretrained(model, weights, **options)
         self.size = size or facts.input_size[-1]
         self.name = re.sub(r'\W', '_', model) + (f'_{size}px' if size else '')
         self.has_logits = bool(self.net.num_classes)
@@ -61,5 +53,16 @@ class DINOv2(Timm):
     def __init__(self,
                  model: str = 'vit_large_patch14_dinov2.lvd142m',
                  size: int = 224,
+                 weights: str | Path | None = None) -> None:
+        super().__init__(model, size, weights)
+
+
+@EXTRACTORS.register_module()
+class SmallDINOv2(Timm):
+    """ViT-S/14 at 98 pixels: a download of 88 MB, and light enough for a CPU."""
+
+    def __init__(self,
+                 model: str = 'vit_small_patch14_dinov2.lvd142m',
+                 size: int = 98,
                  weights: str | Path | None = None) -> None:
         super().__init__(model, size, weights)

@@ -2,6 +2,7 @@
 from .augments import ADA, DiffAugment
 from .discriminators import (
     BigGANDiscriminator,
+    FeatureDiscriminator,
     STransDiscriminator,
     StridedDiscriminator,
     StyleGAN2Discriminator,
@@ -13,6 +14,6 @@ from .losses import AdversarialLoss, Regularizer
 
 __all__ = [
     'ADA', 'GAN', 'AdaNorm', 'AdversarialLoss', 'BigGANDiscriminator', 'DiffAugment',
-    'GroupedAttention', 'Regularizer', 'STransDiscriminator', 'STransGenerator',
-    'StridedDiscriminator', 'StyleGAN2Discriminator'
+    'FeatureDiscriminator', 'GroupedAttention', 'Regularizer', 'STransDiscriminator',
+    'STransGenerator', 'StridedDiscriminator', 'StyleGAN2Discriminator'
 ]

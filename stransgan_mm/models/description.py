@@ -6,8 +6,27 @@ are the same if their descriptions are; equal tensor shapes do not make them so.
 from typing import Any
 
 from ..registry import MODELS
-from ..utils.settings import Changes, differences
+from ..utils.settings import Changes, Key, differences, get_at
 from ..utils.signatures import defaults
+
+NETWORKS = ('generator', 'discriminator')  # The players that every GAN has.
+
+
+def network_key(player: str) -> Key:
+    """Where a config has a player's network."""
+    if player in NETWORKS:
+        return 'model', player
+    return 'model', 'extra_discriminators', player, 'discriminator'
+
+
+def players(model: dict) -> list[str]:
+    extras = model.get('extra_discriminators') or {}
+    return [*NETWORKS, *(name for name, cfg in extras.items() if cfg)]
+
+
+def networks_of(model: dict) -> dict[str, dict]:
+    """Each player's config: the very dictionaries, not copies."""
+    return {name: get_at(dict(model=model), network_key(name)) for name in players(model)}
 
 
 def describe(cfg: dict) -> dict:
@@ -33,9 +52,9 @@ def describe(cfg: dict) -> dict:
 
 def network_changes(old: dict, new: dict, name: str) -> Changes:
     """The settings that make ``new`` another function of its weights than ``old``."""
-    changes = differences(describe(old), describe(new), ('model', name))
+    changes = differences(describe(old), describe(new), network_key(name))
     return {
         key: values
         for key, values in changes.items()
-        if key[-1] not in ('recompute_from', 'pretrained')
+        if key[-1] not in ('recompute_from', 'pretrained', 'weights')
     }

@@ -5,7 +5,8 @@ from typing import Any
 from ..config.check import find_component
 from ..datasets import DataDescription, ImageDataset
 from ..errors import UserError, abridge, check_count
-from ..registry import MODELS
+from ..models.description import network_key, networks_of
+from ..registry import registry_at
 from ..utils.settings import Key, dotted
 from ..utils.signatures import parameters
 from .presets import channel_base, generator_shape
@@ -46,7 +47,7 @@ def _type_name(kind: Any) -> str:
 def _takes(node: dict, name: str, key: Key) -> bool:
     if 'type' not in node:
         return True
-    return name in (parameters(find_component(node['type'], MODELS, dotted(key))) or {})
+    return name in (parameters(find_component(node['type'], registry_at(key), dotted(key))) or {})
 
 
 def _require(node: dict, key: Key, fact: str, value: int, source: str) -> Chosen:
@@ -60,16 +61,16 @@ def _require(node: dict, key: Key, fact: str, value: int, source: str) -> Chosen
 
 
 def fit_networks(model: dict, data: DataDescription, may_add_norm: bool) -> Chosen:
-    """Complete the two networks, in place, for images of this shape."""
+    """Complete the networks, in place, for images of this shape."""
     generator, discriminator = model['generator'], model['discriminator']
     size, channels, classes = data.height, data.channels, len(data.classes)
     chosen = fill(generator, dict(num_classes=classes), GENERATOR)
-    for node, key in (generator, GENERATOR), (discriminator, DISCRIMINATOR):
+    for name, node in networks_of(model).items():
+        key = network_key(name)
         chosen |= _require(node, key, 'size', size, 'the data (see --size) has a side of')
         chosen |= _require(node, key, 'channels', channels, "the data's channel count is")
-    if classes or 'num_classes' in discriminator:
-        chosen |= _require(discriminator, DISCRIMINATOR, 'num_classes', classes,
-                           "the generator's is")
+        if name != 'generator' and (classes or 'num_classes' in node):
+            chosen |= _require(node, key, 'num_classes', classes, "the generator's is")
     if classes and may_add_norm and not generator.get('norm'):
         generator.pop('norm', None)  # An unconditional generator that is fine-tuned on classes.
         chosen |= fill(generator, dict(norm=dict(type='AdaIN')), GENERATOR)
@@ -78,15 +79,19 @@ def fit_networks(model: dict, data: DataDescription, may_add_norm: bool) -> Chos
     return chosen | fill(discriminator, dict(channel_base=channel_base(size)), DISCRIMINATOR)
 
 
+def fill_regularizers(model: dict, gamma: float) -> Chosen:
+    chosen: Chosen = {}
+    for name, regularizer in (model.get('regularizers') or {}).items():
+        if regularizer:
+            chosen |= fill(regularizer, dict(gamma=gamma), ('model', 'regularizers', name))
+    return chosen
+
+
 def fit_training(settings: dict, size: int, fine_tuning: bool) -> Chosen:
     """StyleGAN2-ADA's 'auto' rules, in place."""
     model, total_batch = settings['model'], settings['train_cfg'].setdefault('total_batch', 64)
     check_count('train_cfg.total_batch', total_batch)
-    chosen: Chosen = {}
-    gamma = round(0.0002 * size**2 / total_batch, 8)
-    for name, regularizer in (model.get('regularizers') or {}).items():
-        if regularizer:
-            chosen |= fill(regularizer, dict(gamma=gamma), ('model', 'regularizers', name))
+    chosen = fill_regularizers(model, gamma=round(0.0002 * size**2 / total_batch, 8))
     if fine_tuning and isinstance(model.get('augment'), dict):
         chosen |= fill(model['augment'], dict(speed_kimg=100), ('model', 'augment'))
     model['ema'] = model.get('ema') or {}

@@ -65,6 +65,18 @@ class Plan:
         return self.pretrained is not None
 
     @property
+    def trained_against(self) -> list[str]:
+        """The pretrained models in the discriminators, and in those of the generator's past."""
+        earlier = self.launch.generator or self.resumed or (self.pretrained
+                                                            and self.pretrained.generator)
+        now = [
+            each['backbone']
+            for each in self.networks.values()
+            if isinstance(each.get('backbone'), str)
+        ]
+        return list(dict.fromkeys([*(earlier.trained_against if earlier else ()), *now]))
+
+    @property
     def omitted_flags(self) -> list[Key]:
         """The keys that an earlier launch set by a flag, and this one leaves to the run."""
         flags = [tuple(flag) for flag in self.origin['flags']]

@@ -1,28 +1,30 @@
 """Networks for a config that leaves them open. A config picks one set by ``preset``."""
 
-PRESETS: dict[str, dict] = {
-    'paper':
-    dict(),
-    # Our recipe: the noise steers every block through AdaIN. docs/results.md has the reasons.
-    'self-modulated':
-    dict(
-        mapping_depth=2,
-        norm=dict(type='AdaIN'),
-        placement='config-a',
-        adaptive_rgb=True,
-        upsamplers='smooth_shuffle',
-        init='fan_in'),
-}
+from .model_sizes import CONV_FROM
+
+PRESETS: dict[str, dict] = dict(
+    paper=dict(generator=dict(), discriminator=dict(type='StyleGAN2Discriminator')),
+    # Our recipe: the noise steers every block through AdaIN, and convolutions make the last
+    # doublings. docs/results.md has the reasons.
+    hybrid=dict(
+        generator=dict(
+            mapping_depth=2,
+            norm=dict(type='AdaIN'),
+            placement='config-a',
+            adaptive_rgb=True,
+            upsamplers='smooth_shuffle',
+            init='fan_in',
+            conv_from=CONV_FROM),
+        discriminator=dict(type='StridedDiscriminator')))
 WIDTHS = [512, 512, 512, 512, 128, 128, 128, 64, 32]  # From 64 to 256 they are the paper's.
 
 
 def preset_layers(name: str) -> list[dict]:
     """What a preset says of the two networks. The last layer suits any kind of discriminator."""
+    generator = dict(type='STransGenerator', attention=dict(type='SwinAttention'))
+    preset = PRESETS[name]
     return [
-        dict(
-            generator=dict(
-                type='STransGenerator', attention=dict(type='SwinAttention'), **PRESETS[name]),
-            discriminator=dict(type='StyleGAN2Discriminator')),
+        preset | dict(generator=generator | preset['generator']),
         dict(discriminator=dict(mbstd_group=4))
     ]
 

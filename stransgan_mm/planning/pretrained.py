@@ -1,7 +1,9 @@
 """What ``load_from`` names, and what its networks hand on to a new run."""
 from dataclasses import dataclass
 
+from ..models.description import describe
 from ..storage.checkpoint import find_checkpoint
+from ..storage.locations import HIDDEN
 from ..storage.saved_run import SavedRun, read_run
 from ..storage.trained_generator import TrainedGenerator, generator_of, is_export, read_generator
 from .choices import FROM_THE_DATA
@@ -16,7 +18,8 @@ class Pretrained:
     @property
     def networks(self) -> dict[str, dict]:
         stored = self.run.checkpoint['networks'] if self.run else {}
-        return {'generator': self.generator.description} | stored
+        networks = {'generator': self.generator.description} | stored
+        return {name: describe(each) for name, each in networks.items()}  # With newer settings too.
 
 
 def read_pretrained(source: str) -> Pretrained:
@@ -28,4 +31,8 @@ def read_pretrained(source: str) -> Pretrained:
 def without_data_settings(description: dict) -> dict:
     """What a network hands on to one that is fine-tuned from it, perhaps on other images."""
     dropped = {name for names in FROM_THE_DATA.values() for name in names} | {'pretrained'}
-    return {name: value for name, value in description.items() if name not in dropped}
+    return {
+        name: value
+        for name, value in description.items()
+        if name not in dropped and value != HIDDEN
+    }

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..config.check import TOP_LEVEL
-from ..config.origin import DATASET, NETWORKS, edited_keys
+from ..config.origin import DATASET, edited_keys
 from ..config.shipped import shipped_name
 from ..datasets import DataDescription
 from ..datasets.description import location_key
 from ..errors import ChangedRunError, UserError
-from ..models.description import describe, network_changes
+from ..models.description import describe, network_changes, network_key
 from ..registry import OPTIMIZERS
 from ..storage import format1
 from ..storage.locations import hidden_keys, with_absolute_paths
@@ -36,7 +36,7 @@ from .request import PER_LAUNCH, Request, without_launch_keys
 
 NEW_RUN = 'Leave that change out, or start a new run from this one with load_from.'
 # An optimiser's stored moments mean nothing under other values of these.
-OPTIMIZER_STATE = ('type', 'amsgrad', 'max_side')
+OPTIMIZER_STATE = ('type', 'amsgrad', 'max_side', 'split_kernels')
 KEEP_COUNT = ('default_hooks', 'checkpoint', 'max_keep_ckpts')
 
 
@@ -157,7 +157,7 @@ def _describe_kept(key: Key, ours: object, theirs: object) -> str:
 
 def _without_stored_defaults(config: dict, earlier: dict, saved: SavedRun) -> dict:
     """The descriptions were filled into the settings. Only real changes stay there."""
-    stored = {('model', name): saved.checkpoint['networks'][name] for name in NETWORKS}
+    stored = {network_key(name): each for name, each in saved.checkpoint['networks'].items()}
     for section, description in (stored | {DATASET: saved.data.preparation}).items():
         was, now = get_at(earlier, section), get_at(config, section)
         for key, (_, value) in differences(was | describe(description), describe(now)).items():
@@ -196,15 +196,22 @@ def check_data(was: DataDescription, now: DataDescription, path: str, allow_new:
 
 def _check_changes(saved: SavedRun, networks: dict[str, dict], old: dict, new: dict) -> None:
     """Refuse the changes that the stored weights and optimisers cannot follow."""
+    for name in networks.keys() ^ saved.checkpoint['networks'].keys():
+        change = 'new' if name in networks else 'gone'
+        raise ChangedRunError(
+            f'The discriminator {name!r} is {change}, which a resumed run cannot follow', NEW_RUN)
     refused: Changes = {}
     for name, description in networks.items():
         refused |= network_changes(saved.checkpoint['networks'][name], description, name)
         key = ('optim_wrapper', name, 'optimizer')
         before, after = (_optimizer_state(get_at(side, key)) for side in (old, new))
         refused |= differences(before, after, key)
-    fixed = ['param_scheduler', *(f'optim_wrapper.{name}.paramwise_cfg' for name in networks)]
+    fixed = [
+        'model_size', 'param_scheduler',
+        *(f'optim_wrapper.{name}.paramwise_cfg' for name in networks)
+    ]
     if new.get('param_scheduler'):  # A schedule has its own copy of the rates that it started from.
-        fixed += ['optim_wrapper', 'model.regularizers']
+        fixed += ['optim_wrapper', 'model.regularizers', 'model.extra_discriminators']
     if new['optim_wrapper']['discriminator'].get('paramwise_cfg'):  # Frozen weights get no group.
         fixed += ['model.freeze_layers']
     refused |= {key: both for key, both in differences(old, new).items() if is_under(key, *fixed)}

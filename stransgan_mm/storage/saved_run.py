@@ -22,6 +22,10 @@ class SavedRun:
         return self.checkpoint['meta']['iter']
 
     @property
+    def trained_against(self) -> list[str]:
+        return self.checkpoint['meta'].get('trained_against', [])
+
+    @property
     def data(self) -> DataDescription:
         return DataDescription(**self.checkpoint['meta']['data'])
 

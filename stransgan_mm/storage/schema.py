@@ -18,6 +18,8 @@ class Meta(TypedDict, total=False):
     iter: int
     images_seen: int
     scored_iter: int
+    schedule: dict  # The time that the run has taken, and the length that fits its budget.
+    trained_against: list[str]  # The pretrained models in its discriminators, or its ancestors'.
     seed: int
     fine_tuning: bool
     classes: list[str]
@@ -31,7 +33,7 @@ class Checkpoint(TypedDict):
     meta: Meta
     config: dict  # As resolved.
     origin: dict | None  # What the config's files and the flags said: see config/origin.py.
-    networks: dict[str, dict]  # The descriptions of the generator and the discriminator.
+    networks: dict[str, dict]  # The description of each player's network.
     state_dict: dict[str, Tensor]
     optimizer: dict[str, dict]  # Each player's moments.
     param_schedulers: dict[str, list[dict]]

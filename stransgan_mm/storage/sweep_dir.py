@@ -32,7 +32,9 @@ def started_runs(variant: Path) -> dict[int, Path]:
 
 
 def length_of(config: dict) -> dict:
-    return {name: config['train_cfg'].get(name) for name in ('max_iters', 'max_minutes')}
+    loop = config['train_cfg']
+    budget = dict(budget_minutes=loop['budget_minutes']) if loop.get('budget_minutes') else {}
+    return dict(max_iters=loop.get('max_iters'), max_minutes=loop.get('max_minutes'), **budget)
 
 
 def write_result(folder: Path, result: dict) -> None:

@@ -1,5 +1,6 @@
 """A generator with the description of its data: from a checkpoint, or as a .safetensors export."""
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
@@ -30,6 +31,7 @@ class TrainedGenerator(nn.Module):
         description: The network's config, with every default written out.
         data: What it was trained on, and ``data_path`` where that is, if it is known.
         source: The file that it came from.
+        trained_against: The pretrained models that its discriminators have used.
     """
 
     def __init__(self,
@@ -38,11 +40,13 @@ class TrainedGenerator(nn.Module):
                  data: DataDescription,
                  iteration: int = 0,
                  source: Path | None = None,
-                 data_path: str | None = None) -> None:
+                 data_path: str | None = None,
+                 trained_against: Sequence[str] = ()) -> None:
         super().__init__()
         self.network: Any = network
         self.description, self.data, self.iteration = description, data, iteration
         self.source, self.data_path = source, data_path
+        self.trained_against = list(trained_against)
         self.noise_size = cast(int, network.noise_size)
         self.size, self.classes = data.height, data.classes
         self.train(network.training)
@@ -88,15 +92,16 @@ def generator_of(run: SavedRun) -> TrainedGenerator:
     place = dataset.get(location_key(dataset))
     return _assemble(checkpoint['networks']['generator'],
                      part_of(checkpoint['state_dict'], 'generator_ema'), run.data, run.iteration,
-                     run.path, None if place == HIDDEN else place)
+                     run.path, None if place == HIDDEN else place, run.trained_against)
 
 
 def _assemble(description: dict, state: State, data: DataDescription, iteration: int, source: Path,
-              data_path: str | None) -> TrainedGenerator:
+              data_path: str | None, trained_against: list[str]) -> TrainedGenerator:
     for key in hidden_keys(description):
         description = replaced(description, key, None)
     network = build_stored(description, state)
-    return TrainedGenerator(network, description, data, iteration, source, data_path)
+    return TrainedGenerator(network, description, data, iteration, source, data_path,
+                            trained_against)
 
 
 def write_export(generator: TrainedGenerator, path: Path) -> None:
@@ -105,6 +110,7 @@ def write_export(generator: TrainedGenerator, path: Path) -> None:
         config=generator.description,
         classes=generator.classes,
         iteration=generator.iteration,
+        trained_against=generator.trained_against,
         data=asdict(generator.data))
     metadata = dict(stransgan_mm=json.dumps(without_locations(to_plain(facts))))
     tensors = {key: value.cpu().contiguous() for key, value in generator.state_dict().items()}
@@ -123,4 +129,5 @@ def _read_export(path: Path) -> TrainedGenerator:
     if facts['format_version'] == 1:
         facts = format1.migrate_export(facts)
     data = DataDescription(**facts['data'])
-    return _assemble(facts['config'], state, data, facts['iteration'], path, None)
+    return _assemble(facts['config'], state, data, facts['iteration'], path, None,
+                     facts.get('trained_against', []))

@@ -12,7 +12,7 @@ from mmengine.registry import Registry
 from ..errors import UserError
 from ..evaluation.mmagic import NAMES as MMAGIC_METRICS
 from ..models.networks import MMAGIC_DISCRIMINATORS, MMAGIC_GENERATORS
-from ..registry import BY_KEY, MODELS, SCOPE, registered
+from ..registry import BY_KEY, SCOPE, registered, registry_at
 from ..utils.mmagic import is_mmagic
 from ..utils.settings import ABSENT, Key, get_at, same
 
@@ -57,19 +57,13 @@ def _check_name(value: Any, key: Key, in_mmagic: bool) -> None:
     if names[-1] in NAMES_A_SCOPE:
         is_safe = value == SCOPE
     elif names[-1] in NAMES_A_COMPONENT or (names[-1] == 'metrics' and len(names) == 2):
-        is_safe = value in MMAGIC_PARTS or _is_registered(value, _registry_at(names), in_mmagic)
+        is_safe = value in MMAGIC_PARTS or _is_registered(value, registry_at(names), in_mmagic)
     else:
         return
     if not is_safe:
         raise UserError(f'The checkpoint uses the component {value!r}, which is not registered. A '
                         'checkpoint cannot import code: if the component is yours, pass '
                         '--import MODULE, or import it before loading.')
-
-
-def _registry_at(names: list[str]) -> Registry:
-    if names[0] == 'default_hooks':  # The next name is the user's choice.
-        names = [names[0], *names[2:]]
-    return next((BY_KEY[name] for name in reversed(names) if name in BY_KEY), MODELS)
 
 
 def _is_registered(name: Any, registry: Registry, in_mmagic: bool) -> bool:

@@ -101,18 +101,19 @@ def test_a_config_without_widths_takes_the_checkpoints(plain, tmp_path):
     }
     for launch in {'train_cfg.max_iters': 1}, {'train_cfg.max_iters': 2, 'resume': 'auto'}:
         model = apis.train(
-            apis.load_config('custom', 'builtin:fashion-mnist', 32, options | launch),
+            apis.load_config('custom_offline', 'builtin:fashion-mnist', 32, options | launch),
             validate=False).model
-        assert (model.generator.noise_size, model.num_classes,
-                model.augment[0].speed_kimg) == (8, 10, 100)
+        assert (model.generator.noise_size, model.num_classes) == (8, 10)
 
 
-@pytest.mark.parametrize('first, then', [('custom', 'custom_paper'), ('custom_paper', 'custom')])
+@pytest.mark.parametrize('first, then', [('custom_offline', 'custom_paper'),
+                                         ('custom_paper', 'custom_offline')])
 def test_only_a_run_from_scratch_takes_the_recipes_generator(first, then, tmp_path):
 
     def launch(config, **options):
         options |= {
             'model.generator.num_classes': 0,
+            'model.generator.noise_size': 256,
             'model.generator.widths': 8,
             'model.discriminator.max_channels': 8,
             'train_cfg.total_batch': 2,
@@ -121,7 +122,7 @@ def test_only_a_run_from_scratch_takes_the_recipes_generator(first, then, tmp_pa
         return apis.load_config(config, 'builtin:fashion-mnist', 16, options)
 
     source = apis.train(launch(first, work_dir=str(tmp_path / 'a')), validate=False).model
-    assert len(source.generator.mapping) == (2 if first == 'custom' else 0)
+    assert len(source.generator.mapping) == (2 if first == 'custom_offline' else 0)
     tuned = apis.train(
         launch(
             then,
@@ -164,7 +165,7 @@ def test_custom_resumes_with_its_mapping_network_switched_off(tmp_path):
         'train_cfg.total_batch': 2
     }
     for length in 1, 2:
-        cfg = apis.load_config('custom', 'builtin:fashion-mnist', 16,
+        cfg = apis.load_config('custom_offline', 'builtin:fashion-mnist', 16,
                                options | {'train_cfg.max_iters': length})
         runner = apis.train(cfg, validate=False)
     assert runner.plan.resumed and runner.model.iteration == 2
@@ -249,7 +250,7 @@ def test_custom_takes_both_networks_as_they_are(attention, tmp_path):
             'train_cfg.max_iters': 1
         },
         validate=False).model.eval()
-    cfg = apis.load_config('custom', 'builtin:fashion-mnist', 16, {
+    cfg = apis.load_config('custom_offline', 'builtin:fashion-mnist', 16, {
         'load_from': str(tmp_path / 'old'),
         'work_dir': str(tmp_path / 'new')
     })

@@ -60,3 +60,24 @@ def test_zero_and_missing_gradients_move_nothing():
 def test_bad_settings_are_refused(bad):
     with pytest.raises(UserError, match='SOAP'):
         SOAP([torch.ones(2)], **bad)
+
+
+def test_split_kernels_turn_with_their_outputs_inputs_and_taps():
+    """Once the bases have settled, turning every gradient turns the step alike. Adam's does not."""
+    turns = [torch.linalg.qr(torch.randn(n, n, dtype=torch.float64)).Q for n in (3, 5, 4)]
+
+    def turned(kernel):
+        return torch.einsum('ia,jb,kc,abc->ijk', *turns, kernel.flatten(2)).view(kernel.shape)
+
+    def last_step(gradient, **options):
+        weight = torch.zeros_like(gradient)
+        optimizer = SOAP([weight], 1, (0, 0.5), interval=1, max_side=5, **options)
+        before = descend(optimizer, [weight], [[gradient]] * 300)[0].clone()
+        return before - descend(optimizer, [weight], [[gradient]])[0]
+
+    gradient = torch.randn(3, 5, 2, 2, dtype=torch.float64)
+    step = last_step(gradient, split_kernels=True)
+    torch.testing.assert_close(
+        last_step(turned(gradient), split_kernels=True), turned(step), atol=1e-3, rtol=0)
+    assert (step * gradient).sum() > 0
+    assert not torch.allclose(last_step(turned(gradient)), turned(last_step(gradient)), atol=0.1)

@@ -48,14 +48,14 @@ def test_no_flag_has_to_be_repeated(here, monkeypatch):
     flags = ('--data', 'photos', '--size', 16, '--no-validate', '--amp')
     options = (*SMALL, f'{LR}=0.01', 'default_hooks.checkpoint.interval=1',
                'default_hooks.checkpoint.max_keep_ckpts=-1')
-    train_cli('custom', *flags, '--work-dir', 'whole', options=(*options, length(6)))
-    train_cli('custom', *flags, options=(*options, length(4)))
-    train_cli('custom', '--resume', options=[length(5)])
+    train_cli('custom_offline', *flags, '--work-dir', 'whole', options=(*options, length(6)))
+    train_cli('custom_offline', *flags, options=(*options, length(4)))
+    train_cli('custom_offline', '--resume', options=[length(5)])
     monkeypatch.chdir('work_dirs')
-    train_cli('custom/', '--resume', options=[length(6)])
-    assert_same_run('custom', here / 'whole')
-    assert checkpoints('custom') == [f'iter_{i}.pth' for i in range(1, 7)]
-    changes = [line for line in log_of('custom').splitlines() if ' and is now ' in line]
+    train_cli('custom_offline/', '--resume', options=[length(6)])
+    assert_same_run('custom_offline', here / 'whole')
+    assert checkpoints('custom_offline') == [f'iter_{i}.pth' for i in range(1, 7)]
+    changes = [line for line in log_of('custom_offline').splitlines() if ' and is now ' in line]
     assert [line.split()[-7:] for line in changes
             ] == [f'train_cfg.max_iters was {i} and is now {i + 1}'.split()[-7:] for i in (4, 5)]
 
@@ -270,10 +270,15 @@ visualizer = dict(vis_backends=[dict(type='LocalVisBackend', save_dir=home + '/p
 def test_a_checkpoint_on_its_own_asks_for_the_data(here):
     write_pictures(here / 'photos', PHOTOS)
     train_cli(
-        'custom', '--data', 'photos', '--size', 16, '--no-validate', options=[*SMALL,
-                                                                              length(1)])
-    shutil.copy('work_dirs/custom/iter_1.pth', 'shared.pth')
-    flags = ('custom', '--resume', 'shared.pth', '--work-dir', 'theirs')
+        'custom_offline',
+        '--data',
+        'photos',
+        '--size',
+        16,
+        '--no-validate',
+        options=[*SMALL, length(1)])
+    shutil.copy('work_dirs/custom_offline/iter_1.pth', 'shared.pth')
+    flags = ('custom_offline', '--resume', 'shared.pth', '--work-dir', 'theirs')
     for command in ('train', *flags), ('nearest', 'shared.pth', '--out', 'near.png'):
         with pytest.raises(SystemExit, match='--data PATH'):
             cli(*command)

@@ -102,10 +102,11 @@ def test_own_images_from_preparation_to_analysis(tmp_path, monkeypatch):
         tmp_path / 'photos', [f'{name}/{i}.png' for name in ('cat', 'dog') for i in range(3)],
         width=50)
     cli('prepare_data', 'photos', 'set.zip', '--size', 32)
-    cli('train', CONFIGS / 'custom.py', '--data', 'set.zip', '--size', 32, '--work-dir', 'run',
-        '--cfg-options', 'model.generator.widths=8', 'model.discriminator.type=STransDiscriminator',
-        'model.discriminator.max_channels=8', 'train_cfg.max_iters=2', 'train_cfg.total_batch=4',
-        'val_evaluator.extractor.type=Pixels', 'val_evaluator.num_samples=4')
+    cli('train', CONFIGS / 'custom_offline.py', '--data', 'set.zip', '--size', 32, '--work-dir',
+        'run', '--cfg-options', 'model.generator.widths=8',
+        'model.discriminator.type=STransDiscriminator', 'model.discriminator.max_channels=8',
+        'train_cfg.max_iters=2', 'train_cfg.total_batch=4', 'val_evaluator.extractor.type=Pixels',
+        'val_evaluator.num_samples=4')
     assert load_generator('run').classes == ['cat', 'dog']
     cli('test', CONFIGS / 'custom.py', 'run', '--out', 's.json', '--cfg-options',
         'test_evaluator.extractor.type=Pixels', 'test_evaluator.num_samples=4')
@@ -119,7 +120,7 @@ def test_own_images_from_preparation_to_analysis(tmp_path, monkeypatch):
     assert [
         len(rows)
         for rows in analyze('norm-ratio', 'run', 'run/iter_2.pth', '--samples', 2).values()
-    ] == [16, 16]
+    ] == [8, 8]
     for data in [], ['--data', 'photos']:
         assert len(
             analyze('norm-ratio', 'run', '--network', 'discriminator', '--samples', 2,

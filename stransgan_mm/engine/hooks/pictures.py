@@ -1,4 +1,6 @@
 """What a person looks at while a run goes on: samples and curves."""
+import math
+import time
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +28,21 @@ class SampleGridHook(PeriodicHook):
 
     Args:
         side: Images along each side of the grid; by default 8, and 4 above 128 pixels.
+        first_seconds: Adds one grid this long after a new run's start, if none has come by then.
     """
     priority = 'LOW'
 
-    def __init__(self, interval: int = 1000, side: int | None = None) -> None:
+    def __init__(self,
+                 interval: int = 1000,
+                 side: int | None = None,
+                 first_seconds: float | None = None) -> None:
         super().__init__(interval)
         check_count("The sample grid's side", 2 if side is None else side, least=2)
-        self.side = side
+        self.side, self.first_seconds = side, first_seconds
+
+    def before_train(self, runner: GANRunner) -> None:
+        self.first_due = time.monotonic() + (self.first_seconds
+                                             or math.inf) if not runner.iter else math.inf
 
     @master_only
     def after_train_iter(self,
@@ -41,8 +51,10 @@ class SampleGridHook(PeriodicHook):
                          data_batch: Any = None,
                          outputs: Any = None) -> None:
         # After a signal there is time for the checkpoint only.
-        if not self.is_due(runner) or runner.train_loop.stop_signal:
+        is_due = self.is_due(runner) or time.monotonic() > self.first_due
+        if not is_due or runner.train_loop.stop_signal:
             return
+        self.first_due = math.inf
         spread = Failsafe(self._draw, 'The sample grid', runner.logger)(runner)
         if spread is not None:
             record(runner, 'samples', dict(diversity=spread))

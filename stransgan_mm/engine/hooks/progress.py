@@ -6,7 +6,10 @@ from typing import Any
 from mmengine.hooks import Hook
 
 from ...registry import HOOKS
+from ..forecast import forecast
 from ..runner import GANRunner
+
+FORECAST_SECONDS = 5
 
 
 @HOOKS.register_module()
@@ -24,6 +27,22 @@ class ProgressHook(Hook):
     def before_train(self, runner: GANRunner) -> None:
         self.first_iter = runner.iter + 1
         self.start_time, self.start_iter = time.monotonic(), runner.iter
+        self.has_forecast = False
+
+    def after_train_iter(self,
+                         runner: GANRunner,
+                         batch_idx: int,
+                         data_batch: Any = None,
+                         outputs: Any = None) -> None:
+        """Forecasts from the first seconds, less the first iteration with its start-up work."""
+        done, seconds = runner.model.iteration, time.monotonic() - self.start_time
+        if self.has_forecast or done == self.first_iter or seconds < FORECAST_SECONDS:
+            return
+        self.has_forecast, each = True, seconds / (done - self.start_iter)
+        expected, warning = forecast(runner.train_loop, done, each)
+        runner.logger.info(f'At {each:.3g} s an iteration, {expected}.')
+        if warning:
+            runner.logger.warning(warning)
 
     def after_record(self, runner: GANRunner, values: dict[str, float]) -> None:
         if 'train/images_per_second' not in values:

@@ -9,6 +9,7 @@ from mmengine.dist import all_reduce
 from mmengine.hooks import RuntimeInfoHook
 from torch import Tensor
 
+from ...models.gans.gan import short_name
 from ...registry import HOOKS
 from ...storage.history import append_history
 from ..failsafe import Failsafe
@@ -67,7 +68,7 @@ class RecordHook(PeriodicHook):
         self.window.clear()
         images, seconds = runner.model.images_seen - self.images, time.monotonic() - self.start
         rates = {
-            f'lr_{name[0]}': each.param_groups[-1]['lr']
+            f'lr_{short_name(name)}': each.param_groups[-1]['lr']
             for name, each in runner.optim_wrapper.items()
         }
         record(runner, 'train', {**values, **rates, 'images_per_second': images / seconds})

@@ -1,5 +1,6 @@
+from .adversary import Adversary
 from .ema import GeneratorEMA
 from .gan import GAN
 from .preprocessor import GANDataPreprocessor
 
-__all__ = ['GAN', 'GANDataPreprocessor', 'GeneratorEMA']
+__all__ = ['GAN', 'Adversary', 'GANDataPreprocessor', 'GeneratorEMA']

@@ -1,12 +1,12 @@
-"""The GAN: two players, their losses, and one iteration of training."""
-from collections.abc import Callable, Sequence
+"""The GAN: a generator against one or more discriminators, and one iteration of training."""
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
-from mmengine.dist import all_reduce, get_world_size
+from mmengine.dist import get_world_size
 from mmengine.model import BaseModel
 from mmengine.optim import OptimWrapperDict
 from torch import Tensor, nn
@@ -14,15 +14,27 @@ from torch import Tensor, nn
 from ...errors import UserError, check_choice
 from ...registry import MODELS
 from ...utils.hardware import has_bf16
-from ..losses import DiscriminatorPass, Regularizer
-from ..networks import build_discriminator, build_generator
+from ..networks import build_generator
 from .accelerate import compile_blocks, use_triton
+from .adversary import Adversary, Log
 from .preprocessor import Batch
 
-Log = dict[str, Tensor]
 Losses = tuple[dict[str, Tensor], Log]  # What each player minimises, and what to log.
-Passes = dict[str, DiscriminatorPass]  # Over 'real' and 'fake' images.
-Regularizers = dict[str, Regularizer]
+
+
+def short_name(player: str) -> str:
+    """What the log calls a player."""
+    return dict(generator='g', discriminator='d').get(player, player)
+
+
+def _combined(terms: Iterable[tuple[str, tuple[Tensor, Log]]]) -> Losses:
+    """Add up each player's terms."""
+    losses: dict[str, Tensor] = {}
+    log: Log = {}
+    for player, (loss, values) in terms:
+        losses[player] = losses[player] + loss if player in losses else loss
+        log |= values
+    return losses, log
 
 
 def trained_weights(optimizer: torch.optim.Optimizer) -> list[Tensor]:
@@ -51,14 +63,13 @@ def _freeze_first(network: Any, count: int) -> None:
 
 @MODELS.register_module()
 class GAN(BaseModel):
-    """Trains any registered generator against any registered discriminator.
+    """Trains any registered generator against any registered discriminators.
 
     Args:
-        discriminator: May be left out of a model that only samples.
-        loss: The non-saturating loss by default.
-        regularizers: Penalties on the discriminator, by the name to log them under.
+        discriminator: The main one. It, ``loss``, ``regularizers`` and ``augment`` are the
+            arguments of an :class:`Adversary` of weight 1.
+        extra_discriminators: Further adversaries, each under the name of its ``optim_wrapper``.
             None switches an inherited one off.
-        augment: One augmentation or a list, applied to all that the discriminator sees.
         ema: The arguments of :class:`GeneratorEMA`.
         fake_labels: 'data' draws classes as often as the data has them; or 'uniform'.
         updates: 'alternating' shows the discriminator new fakes from the updated generator.
@@ -85,7 +96,8 @@ class GAN(BaseModel):
                  triton: bool = False,
                  freeze_layers: int = 0,
                  data_preprocessor: dict | None = None,
-                 updates: str = 'alternating') -> None:
+                 updates: str = 'alternating',
+                 extra_discriminators: dict[str, dict | None] | None = None) -> None:
         super().__init__(MODELS.build({'type': 'GANDataPreprocessor', **(data_preprocessor or {})}))
         check_choice('fake_labels', fake_labels, ('data', 'uniform'))
         check_choice('precision', precision, ('auto', 'bf16', 'fp32'))
@@ -94,7 +106,22 @@ class GAN(BaseModel):
 
         self.generator: Any = build_generator(generator)
         self.generator_ema = deepcopy(self.generator).requires_grad_(False).eval()
-        self.discriminator: Any = build_discriminator(discriminator) if discriminator else None
+        main = Adversary(discriminator, loss, 1.0, augment, regularizers)
+        self.discriminator, self.loss = main.discriminator, main.loss
+        self.regularizers, self.augment = main.regularizers, main.augment
+        extras = {
+            name: MODELS.build({
+                'type': 'Adversary',
+                **cfg
+            })
+            for name, cfg in (extra_discriminators or {}).items()
+            if cfg
+        }
+        self.extra_discriminators = nn.ModuleDict(extras)
+        self.adversaries: dict[str, Adversary] = dict(discriminator=main, **extras)
+        for name, adversary in self.adversaries.items():
+            adversary.autocast = self.autocast
+            adversary.suffix = '' if adversary is main else f'_{name}'
         if freeze_layers:
             _freeze_first(self.discriminator, freeze_layers)
         if triton:
@@ -102,14 +129,6 @@ class GAN(BaseModel):
         if not isinstance(compile, bool):
             check_choice('compile', compile, ('auto', ))
         self._to_compile = False if triton and compile == 'auto' else compile
-        self.loss = MODELS.build(loss or dict(type='NonSaturatingLoss'))
-        self.regularizers: Any = nn.ModuleDict({
-            name: MODELS.build(cfg)
-            for name, cfg in (regularizers or {}).items()
-            if cfg
-        })
-        augments = [augment] if isinstance(augment, dict) else augment or []
-        self.augment: Any = nn.Sequential(*map(MODELS.build, augments))
         self.ema = MODELS.build({'type': 'GeneratorEMA', **(ema or {})})
 
         self.num_classes = getattr(self.generator, 'num_classes', 0)
@@ -120,12 +139,14 @@ class GAN(BaseModel):
     # One iteration.
 
     def train_step(self, data: Sequence[dict], optim_wrapper: OptimWrapperDict) -> Log:
-        """Update both players once, on this rank's micro-batches of the total batch.
+        """Update every player once, on this rank's micro-batches of the total batch.
 
         The values to log are left on the device.
         """
         self.accelerate()
         batches = [self.data_preprocessor(part, training=True) for part in data]
+        if not self.num_classes:
+            batches = [batch._replace(labels=None) for batch in batches]
         total = sum(len(batch.images) for batch in batches) * get_world_size()
         update = partial(self._update, optim_wrapper, batches)
 
@@ -133,52 +154,54 @@ class GAN(BaseModel):
             log = update(self.both_losses)
         else:
             log = update(self.generator_loss) | update(self.discriminator_loss)
-        for interval in self.lazy_intervals:
-            if self.iteration % interval == 0:
-                log |= update(partial(self.lazy_loss, interval), '+'.join(self._every(interval)))
+        for name, adversary in self.adversaries.items():
+            for interval in adversary.lazy_intervals:
+                if self.iteration % interval == 0:
+                    phase = '+'.join(adversary.regularizers_at(interval)) + adversary.suffix
+                    log |= update(partial(self.lazy_loss, name, interval), phase)
 
         self.ema.update(
             list(self.generator_ema.parameters()), list(self.generator.parameters()), total,
             self.images_seen)
         self._ema_settled = False
-        all_reduce(log['ada_r'], 'mean')
-        for augment in self.augment:
-            if hasattr(augment, 'adapt'):
-                log |= augment.adapt(log['ada_r'], total, self.iteration)
+        for adversary in self.adversaries.values():
+            log |= adversary.adapt(log, total, self.iteration)
         self.iteration += 1
         self.images_seen += total
         return log
 
     def generator_loss(self, real: Batch) -> Losses:
-        fake_logits = self._discriminate(self._generate(real)).logits
-        real_logits = self._discriminate(real).logits if self.loss.paired else None
-        loss = self.loss.generator(fake_logits, real_logits)
-        return dict(generator=loss), dict(loss_g=loss)
+        fake, terms = self._generate(real), []
+        for adversary in self.adversaries.values():
+            fake_logits = adversary(fake).logits
+            real_logits = adversary(real).logits if adversary.loss.paired else None
+            terms.append(('generator', adversary.generator_loss(fake_logits, real_logits)))
+        return _combined(terms)
 
     def discriminator_loss(self, real: Batch) -> Losses:
-        passes = self._detached_passes(real, ('real', 'fake'), self._every(1))
-        return self._discriminator_loss_of(passes)
+        fake, terms = cache(partial(torch.no_grad()(self._generate), real)), []
+        for name, adversary in self.adversaries.items():
+            on_real = adversary.detached_pass('real', real)
+            on_fake = adversary.detached_pass('fake', fake())
+            terms.append((name, adversary.discriminator_loss(dict(real=on_real, fake=on_fake))))
+        return _combined(terms)
 
     def both_losses(self, real: Batch) -> Losses:
-        passes = self._detached_passes(real, ('real', ), self._every(1))
-        passes['fake'] = self._discriminate(self._generate(real))
-        losses, log = self._discriminator_loss_of(passes)
-        loss = self.loss.generator(passes['fake'].logits, passes['real'].logits)
-        return dict(losses, generator=loss), dict(loss_g=loss, **log)
+        fake, terms = cache(partial(self._generate, real)), []
+        for name, adversary in self.adversaries.items():
+            on_real, on_fake = adversary.detached_pass('real', real), adversary(fake())
+            terms.append((name, adversary.discriminator_loss(dict(real=on_real, fake=on_fake))))
+            terms.append(('generator', adversary.generator_loss(on_fake.logits, on_real.logits)))
+        return _combined(terms)
 
-    def lazy_loss(self, interval: int, real: Batch) -> Losses:
-        regularizers = self._every(interval)
-        sides = sorted({side for each in regularizers.values() for side in each.sides})
-        penalties = self._penalties(self._detached_passes(real, sides, regularizers), regularizers)
-        return dict(discriminator=interval * torch.stack(list(penalties.values())).sum()), penalties
-
-    def _discriminator_loss_of(self, passes: Passes) -> Losses:
-        fake, real = passes['fake'].logits, passes['real'].logits
-        loss = self.loss.discriminator(fake, real)
-        penalties = self._penalties(passes, self._every(1))
-        r = self.loss.real_margin(fake, real).nan_to_num().sign().mean()
-        total = sum(penalties.values(), loss)
-        return dict(discriminator=total), dict(loss_d=loss, ada_r=r, **penalties)
+    def lazy_loss(self, name: str, interval: int, real: Batch) -> Losses:
+        adversary, passes = self.adversaries[name], {}
+        for side in adversary.sides_at(interval):
+            with torch.no_grad():
+                batch = real if side == 'real' else self._generate(real)
+            passes[side] = adversary.detached_pass(side, batch, interval)
+        penalties = adversary.penalties(passes, interval)
+        return {name: interval * torch.stack(list(penalties.values())).sum()}, penalties
 
     def _update(self,
                 optimizers: OptimWrapperDict,
@@ -192,47 +215,17 @@ class GAN(BaseModel):
             for name, value in values.items():
                 log[name] = log.get(name, 0) + value
         for player in players:
-            name = phase or player[0]
+            name = phase or short_name(player)
             log[f'grad_norm_{name}'], log[f'skipped_{name}'] = optimizers[player].step()
             optimizers[player].zero_grad()
         return log
 
-    # Passes through the networks.
-
     def _generate(self, real: Batch) -> Batch:
         noise, labels = self.draw_inputs(len(real.images))
-        if self.loss.paired and self.num_classes:
+        if self.num_classes and any(each.loss.paired for each in self.adversaries.values()):
             labels = real.labels
         with self.autocast():
             return Batch(self.generator(noise, labels), labels)
-
-    def _logits(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        with self.autocast():
-            return self.discriminator(images, labels if self.num_classes else None)
-
-    def _discriminate(self, batch: Batch) -> DiscriminatorPass:
-        augmented = self.augment(batch.images)
-        return DiscriminatorPass(*batch, augmented, self._logits(augmented, batch.labels))
-
-    def _detached_passes(self, real: Batch, sides: Sequence[str],
-                         regularizers: Regularizers) -> Passes:
-        """Passes over 'real' and 'fake' images, from which no gradient reaches the generator."""
-        passes = {}
-        for side in sides:
-            with torch.no_grad():
-                images, labels = real if side == 'real' else self._generate(real)
-            tracked = any(each.needs_image_gradient and side in each.sides
-                          for each in regularizers.values())
-            images = images.detach().requires_grad_(tracked)
-            passes[side] = self._discriminate(Batch(images, labels))
-        return passes
-
-    def _penalties(self, passes: Passes, regularizers: Regularizers) -> dict:
-        return {
-            f'loss_{name}': sum(each(passes[side], self._logits)
-                                for side in each.sides)
-            for name, each in regularizers.items()
-        }
 
     def accelerate(self) -> None:
         """Compile, once, at the first step.
@@ -260,10 +253,7 @@ class GAN(BaseModel):
 
     @property
     def lazy_intervals(self) -> list[int]:
-        return sorted({each.interval for each in self.regularizers.values()} - {1})
-
-    def _every(self, interval: int) -> Regularizers:
-        return {name: each for name, each in self.regularizers.items() if each.interval == interval}
+        return sorted({n for each in self.adversaries.values() for n in each.lazy_intervals})
 
     def draw_inputs(self,
                     count: int,

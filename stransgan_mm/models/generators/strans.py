@@ -17,6 +17,7 @@ from ..layers.labels import require_label
 from ..layers.linear import Linear, truncated_normal
 from ..layers.norms import LayerNorm, is_per_token
 from ..layers.stage import Stage, Upsample, at_stage, attention_at, resolutions, swin_by_default
+from .conv_ending import ConvEnding
 
 GLOBAL = dict(type='GlobalAttention')
 # A branch starts at half the trunk's size, and an AdaNorm near to a plain norm.
@@ -73,6 +74,8 @@ class STransGenerator(nn.Module):
         mapping_depth: Linear layers between the noise and the condition, as in StyleGAN. With a
             ``norm`` this is self-modulation (Chen et al., 2019), and needs no classes.
         adaptive_rgb: Whether toRGB has ``norm`` too, in place of its LayerNorm.
+        conv_from: From this resolution on, a stage is one modulated convolution, and toRGB is a
+            convolution. None gives the paper's generator, which has neither.
     """
 
     def __init__(self,
@@ -95,7 +98,8 @@ class STransGenerator(nn.Module):
                  init: str = 'swin',
                  recompute_from: int | None = 128,
                  mapping_depth: int = 0,
-                 adaptive_rgb: bool = False) -> None:
+                 adaptive_rgb: bool = False,
+                 conv_from: int | None = None) -> None:
         super().__init__()
         check_choice('init', init, ('swin', 'unit', 'fan_in'))
         check_count('mapping_depth', mapping_depth, least=0)
@@ -106,8 +110,10 @@ class STransGenerator(nn.Module):
         self.noise_size, self.num_classes = noise_size, num_classes
         attention = swin_by_default(attention)
         global_attention = global_attention or GLOBAL
-        sides = resolutions(size)
-        dims = [at_stage(widths, i) for i in range(len(sides))]
+        check_count('conv_from', 8 if conv_from is None else conv_from, least=8)
+        all_dims = [at_stage(widths, i) for i in range(len(resolutions(size)))]
+        sides = [side for side in resolutions(size) if side < (conv_from or 2 * size)]
+        dims = all_dims[:len(sides)]
         first_local = sum(side < local_from for side in sides)
         condition_dim = noise_size + (class_dim if num_classes else 0)
 
@@ -137,8 +143,12 @@ class STransGenerator(nn.Module):
                     placement=placement if norm else 'config-a',
                     recompute=side >= (recompute_from or 2 * size)))
         self.recompute_rgb = size >= (recompute_from or 2 * size)
-        self.to_rgb = ToRGB(dims[-1], int(dims[-1] * mlp_ratio), out_channels,
-                            make_norm if adaptive_rgb else LayerNorm)
+        self.to_rgb: Any
+        if conv_from:
+            self.to_rgb = ConvEnding(all_dims[len(dims) - 1:], condition_dim, out_channels)
+        else:
+            self.to_rgb = ToRGB(dims[-1], int(dims[-1] * mlp_ratio), out_channels,
+                                make_norm if adaptive_rgb else LayerNorm)
         for layer in self.mapping:
             _fan_in(layer, gain=2**0.5)
         if init != 'swin':
@@ -167,7 +177,8 @@ class STransGenerator(nn.Module):
         for name, layer in self.stages.named_modules():
             if isinstance(layer, Linear):
                 _fan_in(layer, BLOCK_GAINS.get(name.rpartition('.')[2], 1))
-        _fan_in(self.to_rgb.hidden[1])
+        if isinstance(self.to_rgb, ToRGB):
+            _fan_in(self.to_rgb.hidden[1])
 
     def forward(self,
                 noise: Tensor,
@@ -192,6 +203,8 @@ class STransGenerator(nn.Module):
         return dict(fake_img=images, noise_batch=noise, label=label) if return_noise else images
 
     def _pixels(self, x: Tensor, condition: Tensor) -> Tensor:
+        if isinstance(self.to_rgb, ConvEnding):
+            return self.to_rgb(x, condition)
         run = recomputed if self.recompute_rgb else direct
         if not is_per_token(self.to_rgb.hidden[0]) or (count := tile_count(self.to_rgb, x)) == 1:
             return run(self.to_rgb, x, condition)

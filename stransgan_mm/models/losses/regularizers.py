@@ -51,7 +51,8 @@ class R1(Regularizer):
         self.gamma = gamma
 
     def forward(self, d_pass: DiscriminatorPass, discriminator: Discriminator) -> Tensor:
-        gradient, = torch.autograd.grad(d_pass.logits.sum(), d_pass.images, create_graph=True)
+        logits = d_pass.logits.reshape(len(d_pass.images), -1).mean(1)  # Over an image's patches.
+        gradient, = torch.autograd.grad(logits.sum(), d_pass.images, create_graph=True)
         return self.gamma / 2 * gradient.square().sum((1, 2, 3)).mean()
 
 

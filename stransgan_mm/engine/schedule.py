@@ -1,0 +1,90 @@
+"""How long a run is, and how its rates fall at the end."""
+import math
+import time
+
+from mmengine.optim import OptimWrapperDict
+
+from ..errors import UserError, check_count
+from ..utils.ranks import all_reduce_max
+
+REFIT_INTERVAL = 10  # Iterations between two agreements of the ranks on the length.
+
+
+class Schedule:
+    """The rates are constant, and then fall linearly to zero over the last ``cooldown`` of the run.
+
+    With a budget, the length follows the speed until the cooldown starts, and is fixed from then
+    on. The clock therefore decides nothing but the length, and the run is the very one that
+    ``max_iters`` of that length gives.
+
+    Attributes:
+        length: In iterations. Under a budget it is an estimate, until ``is_fixed``.
+        seconds: How long the run has taken, over all launches.
+    """
+
+    def __init__(self, max_iters: int | None, budget_minutes: float | None,
+                 cooldown: float) -> None:
+        if max_iters is not None or budget_minutes is None:
+            check_count('train_cfg.max_iters', max_iters)
+        elif not (isinstance(budget_minutes, int | float) and 0 < budget_minutes < math.inf):
+            raise UserError('--minutes (train_cfg.budget_minutes) must be a number above 0, not '
+                            f'{budget_minutes!r}.')
+        if not (isinstance(cooldown, int | float) and 0 <= cooldown <= 0.5):
+            raise UserError(f'train_cfg.cooldown is a share from 0 to 0.5, not {cooldown!r}.')
+        self.budget_minutes = None if max_iters else budget_minutes
+        self.cooldown, self.length, self.is_fixed = cooldown, max_iters or 1, bool(max_iters)
+        self.seconds = 0.0
+
+    def state_dict(self) -> dict:
+        return dict(
+            seconds=self.seconds,
+            budget_minutes=self.budget_minutes,
+            length=self.length if self.is_fixed else None)
+
+    def load_state_dict(self, state: dict) -> None:
+        self.seconds = state['seconds']
+        if self.budget_minutes and self.budget_minutes == state['budget_minutes']:
+            self.length, self.is_fixed = state['length'] or 1, bool(state['length'])
+
+    def start(self, done: int, optimizers: OptimWrapperDict) -> None:
+        """Begin a launch. The optimisers have the config's rates at this point."""
+        self._rates = [(group, group['lr'])
+                       for wrapper in optimizers.values()
+                       for group in wrapper.param_groups]
+        self._clock, self._first = time.monotonic(), done
+        self._recent: list[float] = []
+        if self.budget_minutes and not self.is_fixed:
+            is_spent, = all_reduce_max(int(self.seconds >= 60 * self.budget_minutes))
+            self.length, self.is_fixed = done + (not is_spent), bool(is_spent)
+
+    def before_iteration(self, done: int) -> None:
+        self._began = time.monotonic()
+        if self.cooldown:
+            left = (self.length - done) / (self.cooldown * self.length)
+            for group, rate in self._rates:
+                group['lr'] = rate * (min(1.0, left) if self.is_fixed else 1.0)
+
+    def after_iteration(self, done: int) -> None:
+        now = time.monotonic()
+        self.seconds += now - self._clock
+        self._clock = now
+        if self.is_fixed:
+            return
+        # The first iteration of a launch is slow with start-up work, such as compiling.
+        is_second = done == self._first + 2
+        self._recent = [*([] if is_second else self._recent[-199:]), now - self._began]
+        is_near = done + REFIT_INTERVAL >= (1 - self.cooldown) * self.length
+        if is_near or done % REFIT_INTERVAL == 0 or done <= self._first + REFIT_INTERVAL:
+            self._refit(done)
+
+    def _refit(self, done: int) -> None:
+        assert self.budget_minutes
+        left = max(0.0, 60 * self.budget_minutes - self.seconds)
+        fitting = round(left * len(self._recent) / sum(self._recent))
+        if left and len(self._recent) < REFIT_INTERVAL:  # Too few timings to end the run by.
+            fitting = max(fitting, math.ceil((done + 1) / (1 - self.cooldown)) - done)
+        minus_fewest, = all_reduce_max(-fitting)
+        # The iterations so far had the full rates, so the cooldown cannot have begun among them.
+        shortest = max(done, math.ceil((done - 1) / (1 - self.cooldown)))
+        self.length = max(done - minus_fewest, shortest)
+        self.is_fixed = done >= (1 - self.cooldown) * self.length

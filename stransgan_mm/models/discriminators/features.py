@@ -1,0 +1,102 @@
+"""Small heads on the features of a frozen, pretrained network (Sauer et al., 2021)."""
+import math
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ...errors import UserError, check_count
+from ...ops.batch_groups import group_mean
+from ...registry import MODELS
+from ...utils.hardware import widen
+from ..layers.backbone import FrozenBackbone
+from ..layers.equalized import SLOPE
+from ..layers.labels import require_label
+from ..layers.norms import EPS
+
+
+class GroupBatchNorm(nn.Module):
+    """Batch norm over a fixed number of images, whatever the devices, with no running values."""
+
+    def __init__(self, dim: int, group_size: int) -> None:
+        super().__init__()
+        check_count('group_size', group_size)
+        self.group_size = group_size
+        self.weight = nn.Parameter(torch.ones(dim, 1, 1))
+        self.bias = nn.Parameter(torch.zeros(dim, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        centred = widen(x) - self._mean(widen(x))
+        scale = self.weight * (self._mean(centred.square()) + EPS).rsqrt()
+        return torch.addcmul(self.bias, centred, scale).to(x.dtype)
+
+    def _mean(self, x: Tensor) -> Tensor:
+        return group_mean(x.mean((2, 3), keepdim=True), self.group_size, self.training)
+
+
+class FeatureHead(nn.Module):
+    """From one feature map to a logit for each of its patches, ``(B, N)``."""
+
+    def __init__(self, in_dim: int, dim: int, halves: bool, group_size: int,
+                 num_classes: int) -> None:
+        super().__init__()
+        first = nn.Conv2d(in_dim, dim, 4, 2, 1) if halves else nn.Conv2d(in_dim, dim, 3, 1, 1)
+        self.layers = nn.Sequential()
+        for conv in first, nn.Conv2d(dim, dim, 3, 1, 1):
+            self.layers.extend([conv, GroupBatchNorm(dim, group_size), nn.LeakyReLU(SLOPE)])
+        self.out = nn.Conv2d(dim, 1, 1)
+        self.class_embedding = nn.Embedding(num_classes, dim) if num_classes else None
+
+    def forward(self, features: Tensor, label: Tensor | None) -> Tensor:
+        x = self.layers(features)
+        logits = widen(self.out(x)).flatten(1)
+        if self.class_embedding is None:
+            return logits
+        direction = F.normalize(self.class_embedding(require_label(label)), dim=1)
+        return logits + (x.flatten(2) * direction[:, :, None]).sum(1)
+
+
+@MODELS.register_module()
+class FeatureDiscriminator(nn.Module):
+    """A head on each of some stages of a timm model. Only the heads are trained and stored.
+
+    Args:
+        size: The images' side, or their height and width. They may have 1 to 4 channels.
+        backbone: A timm name.
+        weights: A local file of the backbone's, in place of the download from the Hugging Face Hub.
+        stages: timm's ``out_indices``: a CNN's stages, or a Transformer's blocks.
+        scale: The backbone sees the images resized by this factor.
+        width: The heads'.
+        group_size: Images that share the statistics of the heads' batch norms.
+        num_classes: 0 for an unconditional discriminator.
+    """
+
+    def __init__(self,
+                 size: int | Sequence[int] = 256,
+                 backbone: str = 'resnet18.a1_in1k',
+                 weights: str | None = None,
+                 stages: Sequence[int] = (1, 2, 3),
+                 scale: float = 1.0,
+                 width: int = 96,
+                 group_size: int = 16,
+                 num_classes: int = 0) -> None:
+        super().__init__()
+        check_count("A feature head's width", width)
+        if not stages or scale <= 0:
+            raise UserError('A FeatureDiscriminator needs one or more stages, and a scale above 0.')
+        sides = (size, size) if isinstance(size, int) else size
+        height, breadth = (math.ceil(side * scale) for side in sides)
+        self.backbone = FrozenBackbone(backbone, weights, stages, (height, breadth))
+        # The last map is the smallest. The others are halved, which saves most of their cost.
+        smallest = min(shape[1] for shape in self.backbone.shapes)
+        self.heads = nn.ModuleList(
+            FeatureHead(dim, width, rows > smallest and columns > 1, group_size, num_classes)
+            for dim, rows, columns in self.backbone.shapes)
+
+    def forward(self, images: Tensor, label: Tensor | None = None) -> Tensor:
+        """``(B, N)`` logits. A small map's are repeated, so that the heads weigh about alike."""
+        pairs = zip(self.heads, self.backbone(images), strict=True)
+        logits = [head(features, label) for head, features in pairs]
+        most = max(each.shape[1] for each in logits)
+        return torch.cat([each.repeat(1, most // each.shape[1]) for each in logits], dim=1)
