@@ -43,8 +43,8 @@ class StyledConv(nn.Module):
         noise = torch.randn_like(x[:, :1]) if self.training else self.fixed_noise
         # The activation's gain, and the filter's, are folded into the small factors.
         scale = demodulation[:, :, None, None] * (4 if self.up else 1) * 2**0.5
-        x = torch.addcmul(noise * (self.noise_strength * 2**0.5), x, scale.to(x.dtype))
-        return F.leaky_relu_(x.add_(self.bias * 2**0.5), SLOPE)
+        x = (x * scale.to(x.dtype)).add_((noise * (self.noise_strength * 2**0.5)).to(x.dtype))
+        return F.leaky_relu_(x.add_((self.bias * 2**0.5).to(x.dtype)), SLOPE)
 
 
 class StyledRGB(nn.Module):

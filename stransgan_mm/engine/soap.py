@@ -28,7 +28,8 @@ def _rotated(x: Tensor, state: dict, back: bool = False) -> Tensor:
         if axis == 0:
             x = ((basis if back else basis.T) @ x.flatten(1)).view(x.shape)
         else:
-            x = (x.transpose(axis, -1) @ (basis.T if back else basis)).transpose(axis, -1)
+            rows = x.transpose(axis, -1).contiguous()  # One product, not a batch of them.
+            x = (rows @ (basis.T if back else basis)).transpose(axis, -1)
     return x
 
 

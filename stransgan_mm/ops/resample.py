@@ -35,6 +35,17 @@ def blur(x: Tensor, padding: int, stride: int = 1) -> Tensor:
     return linear_map(x, apply, transpose)
 
 
+def doubling_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """Nearest-neighbour doubling of ``(B, C, H, W)`` and a 3x3 convolution, in 4/9 of the products.
+
+    Taps that fall on copies of one pixel are added up, which leaves a transposed 4x4 convolution.
+    """
+    taps = F.pad(weight, (1, 1, 1, 1))
+    taps = taps[:, :, 1:] + taps[:, :, :-1]
+    taps = taps[..., 1:] + taps[..., :-1]
+    return F.conv_transpose2d(x, taps.flip(2, 3).transpose(0, 1), bias, stride=2, padding=1)
+
+
 def bilinear(x: Tensor, factor: float) -> Tensor:
     """Scale a ``(B, H, W, C)`` token map."""
     scaled = F.interpolate(x.permute(0, 3, 1, 2), scale_factor=factor, mode='bilinear')

@@ -82,8 +82,7 @@ def test_only_the_heads_and_a_digest_are_stored(backbone):
 def test_the_heads_norm_is_torchs_batch_norm_on_each_group(size, groups):
     norm, x = randomize(GroupBatchNorm(3, size)), torch.randn(size * groups, 3, 2, 5)
     for i in range(groups):
-        expected = F.batch_norm(
-            x[i::groups], None, None, norm.weight.flatten(), norm.bias.flatten(), training=True)
+        expected = F.batch_norm(x[i::groups], None, None, norm.weight, norm.bias, training=True)
         torch.testing.assert_close(norm(x)[i::groups], expected, atol=1e-5, rtol=1e-4)
 
 

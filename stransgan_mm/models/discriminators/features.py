@@ -23,13 +23,15 @@ class GroupBatchNorm(nn.Module):
         super().__init__()
         check_count('group_size', group_size)
         self.group_size = group_size
-        self.weight = nn.Parameter(torch.ones(dim, 1, 1))
-        self.bias = nn.Parameter(torch.zeros(dim, 1, 1))
+        self.weight = nn.Parameter(torch.ones(dim))
+        self.bias = nn.Parameter(torch.zeros(dim))
 
     def forward(self, x: Tensor) -> Tensor:
+        if len(x) == self.group_size:  # Seven times as fast.
+            return F.batch_norm(x, None, None, self.weight, self.bias, training=True, eps=EPS)
         centred = widen(x) - self._mean(widen(x))
-        scale = self.weight * (self._mean(centred.square()) + EPS).rsqrt()
-        return torch.addcmul(self.bias, centred, scale).to(x.dtype)
+        scale = self.weight[:, None, None] * (self._mean(centred.square()) + EPS).rsqrt()
+        return torch.addcmul(self.bias[:, None, None], centred, scale).to(x.dtype)
 
     def _mean(self, x: Tensor) -> Tensor:
         return group_mean(x.mean((2, 3), keepdim=True), self.group_size, self.training)

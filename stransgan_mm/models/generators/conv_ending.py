@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ...ops.resample import doubling_conv
 from ...utils.hardware import conv_layout, widen
 from ..layers.equalized import SLOPE
 from ..layers.linear import Linear
@@ -23,7 +24,7 @@ class ConvStage(nn.Module):
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
         gamma, beta = self.modulation(condition)[:, :, None, None].chunk(2, dim=1)
-        x = self.conv(F.interpolate(x.to(gamma.dtype), scale_factor=2.0))
+        x = doubling_conv(x, self.conv.weight, self.conv.bias)
         return F.leaky_relu_(torch.addcmul(GAIN * beta, x, GAIN * (1 + gamma)), SLOPE)
 
 
