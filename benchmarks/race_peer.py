@@ -7,6 +7,7 @@ model = dict(
     discriminator=dict(channel_base=1024, max_channels=64),
     extra_discriminators=dict(features=None))
 model_size = 'auto'
+train_cfg = dict(cooldown=0)
 optim_wrapper = dict(
     generator=dict(optimizer=dict(_delete_=True, type='Adam', lr=0.01, betas=(0.0, 0.99))),
     discriminator=dict(optimizer=dict(_delete_=True, type='Adam', lr=0.01, betas=(0.0, 0.99))))

@@ -16,8 +16,10 @@ model = dict(
     regularizers=dict(r1=dict(type='R1', interval=16)),
     extra_discriminators=dict(
         features=dict(
-            discriminator=dict(type='FeatureDiscriminator'), loss=dict(
-                type='HingeLoss'), weight=4)),
+            discriminator=dict(type='FeatureDiscriminator'),
+            loss=dict(type='HingeLoss'),
+            augment=dict(type='DiffAugment'),
+            weight=2)),
     updates='simultaneous',
     ema=dict(rampup=0.05),
     # Set it where a mirror image is as good as the original, as with faces but not text.
@@ -27,7 +29,7 @@ optim_wrapper = dict(
     generator=dict(optimizer=dict(type='SOAP', split_kernels=True, max_side=512)),
     discriminator=dict(optimizer=dict(type='SOAP', split_kernels=True, max_side=512)),
     features=dict(optimizer=dict(type='SOAP', split_kernels=True, max_side=512)))
-train_cfg = dict(type='GANTrainLoop', val_interval=5000)
+train_cfg = dict(type='GANTrainLoop', val_interval=5000, cooldown=0.2)
 
 # The generator never trains against this network, so it cannot learn to flatter the score.
 val_evaluator = dict(extractor=dict(type='SmallDINOv2'), num_samples=1000, num_real=2000)

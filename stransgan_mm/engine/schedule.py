@@ -33,7 +33,7 @@ class Schedule:
             raise UserError(f'train_cfg.cooldown is a share from 0 to 0.5, not {cooldown!r}.')
         self.budget_minutes = None if max_iters else budget_minutes
         self.cooldown, self.length, self.is_fixed = cooldown, max_iters or 1, bool(max_iters)
-        self.seconds = 0.0
+        self.seconds, self._is_new_budget = 0.0, False
 
     def state_dict(self) -> dict:
         return dict(
@@ -43,7 +43,8 @@ class Schedule:
 
     def load_state_dict(self, state: dict) -> None:
         self.seconds = state['seconds']
-        if self.budget_minutes and self.budget_minutes == state['budget_minutes']:
+        self._is_new_budget = self.budget_minutes != state['budget_minutes']
+        if self.budget_minutes and not self._is_new_budget:
             self.length, self.is_fixed = state['length'] or 1, bool(state['length'])
 
     def start(self, done: int, optimizers: OptimWrapperDict) -> None:
@@ -85,6 +86,7 @@ class Schedule:
             fitting = max(fitting, math.ceil((done + 1) / (1 - self.cooldown)) - done)
         minus_fewest, = all_reduce_max(-fitting)
         # The iterations so far had the full rates, so the cooldown cannot have begun among them.
-        shortest = max(done, math.ceil((done - 1) / (1 - self.cooldown)))
+        # A budget that was changed on a resume may leave time only for the cooldown's last part.
+        shortest = 0 if self._is_new_budget else math.ceil((done - 1) / (1 - self.cooldown))
         self.length = max(done - minus_fewest, shortest)
         self.is_fixed = done >= (1 - self.cooldown) * self.length

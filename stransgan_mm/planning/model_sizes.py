@@ -17,6 +17,7 @@ CORES = dict(cpu=4, cuda=150)
 class ModelSize(NamedTuple):
     """Attributes:
         width: The generator's at 4x4. Every other width follows it.
+        backbone_side: Larger images are shrunk to this for the pretrained backbone.
         least_work: Core-minutes, at 64x64, from which this size is chosen.
         least_images: The smallest data set that it is chosen for.
     """
@@ -24,15 +25,16 @@ class ModelSize(NamedTuple):
     depths: list[int]
     noise_size: int
     total_batch: int
+    backbone_side: int
     least_work: float
     least_images: int
 
 
 MODEL_SIZES = dict(
-    tiny=ModelSize(48, [1, 1, 2], 64, 16, least_work=0, least_images=0),
-    small=ModelSize(96, [1, 1, 2], 64, 16, least_work=2, least_images=0),
-    medium=ModelSize(192, [1, 1, 2], 128, 16, least_work=240, least_images=500),
-    large=ModelSize(384, [2, 2, 2], 256, 32, least_work=4000, least_images=5000))
+    tiny=ModelSize(48, [1, 1, 2], 64, 16, backbone_side=64, least_work=0, least_images=0),
+    small=ModelSize(96, [1, 1, 2], 64, 16, backbone_side=64, least_work=2, least_images=0),
+    medium=ModelSize(192, [1, 1, 2], 128, 16, backbone_side=128, least_work=240, least_images=500),
+    large=ModelSize(384, [2, 2, 2], 256, 32, backbone_side=256, least_work=4000, least_images=5000))
 
 
 def device_kind() -> str:

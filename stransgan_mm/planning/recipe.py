@@ -16,12 +16,12 @@ from .model_sizes import (
 
 # A rate is one of these over the network's width. Adam moves each weight by about the rate, so a
 # layer's output moves by the rate times its width.
-GENERATOR_RATE, HEAD_RATE = 0.115, 0.29
+GENERATOR_RATE, HEAD_RATE = 0.096, 0.58
 # The pixel discriminators scale their weights by the fan-in at run time, so theirs is constant.
 PIXEL_RATES = dict(StridedDiscriminator=0.02)
 OTHER_PIXEL_RATE = 0.004
 FEW_IMAGES = 1000  # Below this, the pixel discriminator memorises within minutes.
-LEAST_FEATURE_SIDE = 64  # Smaller images are enlarged for the backbone, whose last map is 4x4 then.
+LEAST_BACKBONE_SIDE = 64  # Smaller images are enlarged, so that the last feature map is 4x4.
 PAPER_LENGTH = 390_625
 
 
@@ -82,21 +82,16 @@ def _fit_shapes(model: dict, size: ModelSize, side: int) -> Chosen:
     chosen |= fill(model['discriminator'], widths, DISCRIMINATOR)
     for name, network in networks_of(model).items():
         if network.get('type') == 'FeatureDiscriminator':
-            shape = dict(width=min(size.width, 192), scale=max(1.0, LEAST_FEATURE_SIDE / side))
+            seen = max(LEAST_BACKBONE_SIDE, min(side, size.backbone_side))
+            shape = dict(width=min(size.width, 192), backbone_side=seen)
             chosen |= fill(network, shape, network_key(name))
     return chosen
 
 
 def _fit_regularization(model: dict, data: DataDescription) -> Chosen:
     chosen = fill_regularizers(model, gamma=1.0)
-    are_few = (data.images or 0) < FEW_IMAGES
-    if are_few and 'augment' not in model:
+    if (data.images or 0) < FEW_IMAGES and 'augment' not in model:
         chosen |= fill(model, dict(augment=dict(type='ADA', speed_kimg=50)), ('model', ))
-    features = (model.get('extra_discriminators') or {}).get('features')
-    if features and 'augment' not in features:
-        policy = ['color', 'translation', 'cutout'] if are_few else ['translation']
-        augment = dict(type='DiffAugment', policy=policy)
-        chosen |= fill(features, dict(augment=augment), network_key('features')[:-1])
     return chosen
 
 

@@ -97,7 +97,7 @@ def two_discriminators(backbone, **changes):
         discriminator=dict(
             type='FeatureDiscriminator',
             size=16,
-            scale=2,
+            backbone_side=32,
             width=4,
             group_size=2,
             num_classes=10,

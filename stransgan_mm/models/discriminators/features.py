@@ -1,5 +1,4 @@
 """Small heads on the features of a frozen, pretrained network (Sauer et al., 2021)."""
-import math
 from collections.abc import Sequence
 
 import torch
@@ -38,7 +37,11 @@ class GroupBatchNorm(nn.Module):
 
 
 class FeatureHead(nn.Module):
-    """From one feature map to a logit for each of its patches, ``(B, N)``."""
+    """From one feature map to a logit for each of its patches, ``(B, N)``.
+
+    The last layer is a unit vector. That is all that spectral norm would do here, since a batch
+    norm cancels the scale of every other layer, and it needs no state.
+    """
 
     def __init__(self, in_dim: int, dim: int, halves: bool, group_size: int,
                  num_classes: int) -> None:
@@ -52,7 +55,7 @@ class FeatureHead(nn.Module):
 
     def forward(self, features: Tensor, label: Tensor | None) -> Tensor:
         x = self.layers(features)
-        logits = widen(self.out(x)).flatten(1)
+        logits = widen(F.conv2d(x, F.normalize(self.out.weight, dim=1), self.out.bias)).flatten(1)
         if self.class_embedding is None:
             return logits
         direction = F.normalize(self.class_embedding(require_label(label)), dim=1)
@@ -68,7 +71,7 @@ class FeatureDiscriminator(nn.Module):
         backbone: A timm name.
         weights: A local file of the backbone's, in place of the download from the Hugging Face Hub.
         stages: timm's ``out_indices``: a CNN's stages, or a Transformer's blocks.
-        scale: The backbone sees the images resized by this factor.
+        backbone_side: The backbone sees the images resized to this shorter side. None leaves them.
         width: The heads'.
         group_size: Images that share the statistics of the heads' batch norms.
         num_classes: 0 for an unconditional discriminator.
@@ -79,16 +82,18 @@ class FeatureDiscriminator(nn.Module):
                  backbone: str = 'resnet18.a1_in1k',
                  weights: str | None = None,
                  stages: Sequence[int] = (1, 2, 3),
-                 scale: float = 1.0,
+                 backbone_side: int | None = None,
                  width: int = 96,
                  group_size: int = 16,
                  num_classes: int = 0) -> None:
         super().__init__()
         check_count("A feature head's width", width)
-        if not stages or scale <= 0:
-            raise UserError('A FeatureDiscriminator needs one or more stages, and a scale above 0.')
+        if not stages:
+            raise UserError('A FeatureDiscriminator needs one or more stages.')
         sides = (size, size) if isinstance(size, int) else size
-        height, breadth = (math.ceil(side * scale) for side in sides)
+        shorter = min(sides) if backbone_side is None else backbone_side
+        check_count('backbone_side', shorter)
+        height, breadth = (round(side * shorter / min(sides)) for side in sides)
         self.backbone = FrozenBackbone(backbone, weights, stages, (height, breadth))
         # The last map is the smallest. The others are halved, which saves most of their cost.
         smallest = min(shape[1] for shape in self.backbone.shapes)

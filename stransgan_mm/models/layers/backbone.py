@@ -10,8 +10,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...errors import UserError
-from ...utils.hardware import conv_layout
 from ...utils.timm_hub import load_pretrained, pretrained_facts
+
+
+def _channels_last(x: Tensor) -> Tensor:
+    """The faster layout on every device, since frozen weights need no gradient."""
+    return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
 
 
 def as_rgb(images: Tensor) -> Tensor:
@@ -42,8 +46,7 @@ def _freeze(net: nn.Module) -> None:
         tensors = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
         for name, tensor in tensors:
             delattr(module, name)
-            value = conv_layout(tensor.detach()) if tensor.ndim == 4 else tensor.detach()
-            module.register_buffer(name, value, persistent=False)
+            module.register_buffer(name, _channels_last(tensor.detach()), persistent=False)
         if hasattr(module, 'track_running_stats'):  # Or loading would look for its step count.
             module.track_running_stats = False
         if hasattr(module, 'fused_attn'):  # It has no second derivative, which R1 needs.
@@ -89,9 +92,10 @@ class FrozenBackbone(nn.Module):
         self.shapes = [tuple(features.shape[1:]) for features in self(probe)]
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        x = conv_layout(torch.addcmul(self.offset, as_rgb(images), self.gain))
+        x = as_rgb(images)
         if x.shape[2:] != self.input_size:
-            x = F.interpolate(x, self.input_size, mode='bilinear')
+            x = F.interpolate(x, self.input_size, mode='bilinear', antialias=True)
+        x = _channels_last(torch.addcmul(self.offset, x, self.gain))
         return [each.permute(0, 3, 1, 2) if self.channels_last else each for each in self.net(x)]
 
     def train(self, mode: bool = True) -> 'FrozenBackbone':
