@@ -1,0 +1,3 @@
+_base_ = ['./race.py']
+
+train_cfg = dict(cooldown=0)

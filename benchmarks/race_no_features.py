@@ -1,0 +1,3 @@
+_base_ = ['./race.py']
+
+model = dict(extra_discriminators=dict(features=None))
