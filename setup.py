@@ -36,5 +36,5 @@ setup(
     package_data={'stransgan_mm': ['py.typed', 'datasets/fashion_mnist/*']},
     install_requires=requirements('runtime'),
     # ONNX is an extra because it would upgrade NumPy and protobuf under an older torch.
-    extras_require=dict(onnx=requirements('onnx'), dev=requirements('dev')),
+    extras_require=dict(onnx=requirements('onnx'), parquet=['pyarrow'], dev=requirements('dev')),
     entry_points=dict(console_scripts=['stransgan=stransgan_mm.cli.main:main']))

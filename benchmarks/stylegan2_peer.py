@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from stransgan_mm.errors import UserError
 from stransgan_mm.models.layers.equalized import SLOPE, EqualLinear
-from stransgan_mm.models.layers.stage import resolutions
+from stransgan_mm.models.layers.grids import resolutions
 from stransgan_mm.ops.resample import blur
 from stransgan_mm.registry import MODELS
 from stransgan_mm.utils.hardware import conv_layout

@@ -7,6 +7,7 @@ _base_ = ['../_base_/datasets/custom.py', '../_base_/default_runtime.py']
 # paper, for the reasons in docs/results.md; ./custom_paper.py does not.
 preset = 'hybrid'
 model_size = 'auto'  # As --model.
+train_dataloader = dict(dataset=dict(keep_alpha=True))
 model = dict(
     type='GAN',
     generator=dict(type='STransGenerator', attention=dict()),

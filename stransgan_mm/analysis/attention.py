@@ -9,17 +9,18 @@ from torch import Tensor, nn
 from ..errors import UserError
 from ..models.layers import GroupedAttention
 from ..ops.windows import offsets
+from ..utils.images import to_rgb
 from .plotting import panels
 
 
 def layers_at(network: nn.Module, side: int | None = None) -> list[GroupedAttention]:
-    """The attention layers of one resolution, by default the highest."""
+    """The attention layers whose map has this longer side, by default the largest."""
     layers = [module for module in network.modules() if isinstance(module, GroupedAttention)]
-    sides = sorted({layer.side for layer in layers})
+    sides = sorted({max(layer.height, layer.width) for layer in layers})
     if not sides or side not in (None, *sides):
         raise UserError(
             f'{type(network).__name__} has Transformer attention at the resolutions {sides}.')
-    return [layer for layer in layers if layer.side == (side or sides[-1])]
+    return [layer for layer in layers if max(layer.height, layer.width) == (side or sides[-1])]
 
 
 @torch.no_grad()
@@ -39,7 +40,7 @@ def attention_distances(layer: GroupedAttention, x: Tensor) -> Tensor:
     """``(B, heads, H * W)``: each query's mean distance to its keys, by their weights."""
     parts = []
     for groups, weights in layer.weights(x):
-        dy, dx = offsets(groups.float(), layer.side)
+        dy, dx = offsets(groups.float(), layer.width)
         distances = torch.einsum('bghqk,gqk->bhgq', weights, dy.hypot(dx))
         parts.append(distances.flatten(2)[..., groups.flatten().argsort()])
     return torch.cat(parts, dim=1)
@@ -48,7 +49,7 @@ def attention_distances(layer: GroupedAttention, x: Tensor) -> Tensor:
 @torch.no_grad()
 def strongest_keys(layer: GroupedAttention, x: Tensor, queries: Sequence[int]) -> list[int]:
     """For one image, the other token that each query weighs most, over all heads."""
-    totals = x.new_zeros(len(queries), layer.side**2)
+    totals = x.new_zeros(len(queries), layer.height * layer.width)
     for groups, weights in layer.weights(x):
         for row, query in enumerate(queries):
             group, place = (groups == query).nonzero()[0]
@@ -63,9 +64,10 @@ def plot_attention(runs: dict[str, dict], pictures: dict[str, Tensor], path: Pat
         for (run, found), axes in zip(runs.items(), others, strict=True):
             distribution.stairs(
                 found['share'], found['edges'], label=f"{run} (mean {found['mean']:.2f})")
-            side = found['resolution']
-            image = pictures[run].expand(3, -1, -1).permute(1, 2, 0)
-            axes.imshow(image.cpu().numpy(), extent=(-0.5, side - 0.5, side - 0.5, -0.5))
+            image = to_rgb(pictures[run]).permute(1, 2, 0)
+            height, width = (
+                found['resolution'] * side / max(image.shape[:2]) for side in image.shape[:2])
+            axes.imshow(image.cpu().numpy(), extent=(-0.5, width - 0.5, height - 0.5, -0.5))
             for arrow in found['arrows']:
                 axes.annotate(
                     '',

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from ..evaluation.protocol import distinct_names, protocol_id
 from ..utils.files import atomic_write, write_json
-from ..utils.images import tile, to_picture
+from ..utils.images import tile, to_picture, to_rgb
 from .norm_ratio import norm_ratios
 from .plotting import log_scale, panels
 
@@ -131,7 +131,7 @@ def write_comparison(results: Results, pictures: dict[str, Tensor], folder: Path
             _plot_score(axes, results, score, against)
     with panels(len(pictures), folder / PICTURES, size=(9, 0.9), columns=1) as strips:
         for axes, (name, images) in zip(strips, pictures.items(), strict=True):
-            axes.imshow(to_picture(tile(images, len(images))).convert('RGB'))
+            axes.imshow(to_picture(to_rgb(tile(images, len(images)))))
             axes.set_title(name, loc='left', fontsize='medium')
             axes.set_axis_off()
     return table(results)

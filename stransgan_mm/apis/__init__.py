@@ -3,7 +3,7 @@ from ..config import load_config
 from ..storage.latents import Latents, load_latents, save_latents
 from ..storage.trained_generator import TrainedGenerator
 from ..utils.images import save_grid
-from .evaluate import compare, evaluate
+from .evaluate import compare, evaluate, evaluate_many
 from .export import export
 from .generator import load_generator, load_training_data
 from .interpolate import interpolate, save_video
@@ -16,8 +16,8 @@ from .train import train
 save_film = save_video
 
 __all__ = [
-    'Latents', 'TrainedGenerator', 'compare', 'evaluate', 'export', 'interpolate', 'latents_for',
-    'load_config', 'load_generator', 'load_latents', 'load_training_data', 'nearest',
+    'Latents', 'TrainedGenerator', 'compare', 'evaluate', 'evaluate_many', 'export', 'interpolate',
+    'latents_for', 'load_config', 'load_generator', 'load_latents', 'load_training_data', 'nearest',
     'prepare_data', 'project', 'sample', 'sample_latents', 'save_film', 'save_grid', 'save_latents',
     'save_video', 'train'
 ]

@@ -31,7 +31,7 @@ from ..storage.trained_generator import TrainedGenerator
 from ..storage.weights import build_stored, part_of
 from ..utils.files import with_suffix
 from ..utils.hardware import best_device
-from ..utils.images import from_bytes
+from ..utils.images import from_bytes, premultiplied
 from .generator import load_generator, prepared_like
 from .sample import inputs_of, latents_for, sample
 
@@ -81,6 +81,7 @@ def norm_ratio(checkpoints: Paths,
         shown = (
             _real_batches(data, generator, samples) if data else
             ((generator(noise, labels), labels) for noise, labels in batches))
+        shown = ((premultiplied(images), labels) for images, labels in shown)
         runs[path] = norm_ratios(_load_discriminator(path).to(device), shown)
     plot_norm_ratios(runs, out)
     return _report(runs, out)
@@ -112,7 +113,8 @@ def attention(checkpoints: Paths,
     out, runs, pictures = _plot_path(out, 'attention', inputs), {}, {}
     for path, generator in generators.items():
         layers = layers_at(generator.to(best_device()), resolution)
-        side = layers[0].side
+        height, width = layers[0].height, layers[0].width
+        side = max(height, width)
         edges = torch.arange(0, side * 1.5, 0.25, dtype=torch.float64)
         counts, total = torch.zeros(len(edges) - 1, dtype=torch.float64), 0.0
         for batch in _noise_batches(generator, range(samples), 1):
@@ -125,10 +127,10 @@ def attention(checkpoints: Paths,
         pictures[path] = sample(generator, [seed])[0]
         x, = layer_inputs(layers[-1:], generator,
                           next(_noise_batches(generator, range(seed, seed + 1), 1)))
-        along = sorted({side * i // 7 for i in range(1, 7)})
-        queries = [row * side + column for row in along for column in along]
+        rows, columns = (sorted({n * i // 7 for i in range(1, 7)}) for n in (height, width))
+        queries = [row * width + column for row in rows for column in columns]
         arrows = [
-            dict(query=divmod(query, side)[::-1], key=divmod(key, side)[::-1])
+            dict(query=divmod(query, width)[::-1], key=divmod(key, width)[::-1])
             for query, key in zip(queries, strongest_keys(layers[-1], x, queries), strict=True)
         ]
         runs[path] = dict(

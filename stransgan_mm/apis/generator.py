@@ -29,7 +29,9 @@ def as_generator(checkpoint: Checkpoint) -> TrainedGenerator:
 
 def prepared_like(generator: TrainedGenerator, path: str | Path) -> ImageDataset:
     """The images at ``path``, prepared as the generator's training images were."""
-    return build_dataset(trusted(generator.data.dataset_config(path), key=('dataset', )))
+    dataset = build_dataset(trusted(generator.data.dataset_config(path), key=('dataset', )))
+    generator.data.share_classes(dataset)
+    return dataset
 
 
 def load_image(generator: TrainedGenerator, path: str | Path) -> Tensor:

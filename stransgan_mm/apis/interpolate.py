@@ -12,7 +12,9 @@ from ..storage.latents import Latents
 from ..storage.outputs import check_outputs
 from ..storage.trained_generator import TrainedGenerator
 from ..utils.video import write_video
-from .sample import inputs_of, render_batches
+from .sample import check_grid, inputs_of, render_batches
+
+MAX_FRAMES = 100_000  # Over an hour of video.
 
 
 def slerp(a: Tensor, b: Tensor, t: Tensor) -> Tensor:
@@ -29,6 +31,8 @@ def _walk(generator: TrainedGenerator, keys: Latents, steps: int, loop: bool) ->
     if len(noise) < 2:
         raise UserError('Interpolation needs two or more seeds, latents or labels.')
     legs = list(pairwise([*range(len(noise)), *([0] if loop else [])]))
+    if len(legs) * steps > MAX_FRAMES:
+        raise UserError(f'{len(legs) * steps:,} frames are past the limit of {MAX_FRAMES:,}.')
     t = torch.arange(steps)[:, None] / steps
     end = slice(0, 0) if loop else slice(-1, None)
     path = torch.cat([*(slerp(noise[i], noise[j], t) for i, j in legs), noise[end]])
@@ -47,7 +51,9 @@ def interpolate(generator: TrainedGenerator,
 
     With ``loop``, the walk goes on to just before the first key.
     """
-    return torch.cat(list(_walk(generator, keys, steps, loop)))
+    frames = _walk(generator, keys, steps, loop)
+    check_grid((len(keys.noise) - (not loop)) * steps, generator)
+    return torch.cat(list(frames))
 
 
 def save_video(generator: TrainedGenerator,

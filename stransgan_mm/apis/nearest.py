@@ -8,7 +8,9 @@ from ..datasets import ImageDataset
 from ..errors import check_count
 from ..evaluation import Extractor, Pixels
 from ..utils.hardware import best_device
+from ..utils.images import to_rgb
 from ..utils.progress import progress
+from ..utils.sizes import shape_of
 
 
 class Neighbours(NamedTuple):
@@ -29,12 +31,11 @@ def nearest(samples: Tensor,
     """
     check_count('The number of neighbours', k)
     device = best_device()
-    network = (extractor or Pixels(min(dataset.size, 64))).to(device).eval()
+    network = (extractor or Pixels(min(*shape_of(dataset.size), 64))).to(device).eval()
 
     def features(images: Tensor) -> Tensor:
-        return torch.cat([
-            network(part.to(device).expand(-1, 3, -1, -1))[0] for part in images.split(64)
-        ]).double()
+        return torch.cat([network(to_rgb(part.to(device)))[0]
+                          for part in images.split(64)]).double()
 
     queries = features(torch.cat([samples, samples.flip(3)]))
     best = queries.new_empty(len(samples), 0)

@@ -10,7 +10,7 @@ from ..errors import UserError, check_count
 from ..models.sampling import render, sampling_batch
 from ..storage.latents import Latents
 from ..storage.trained_generator import TrainedGenerator
-from ..utils.images import from_bytes
+from ..utils.images import from_bytes, premultiplied
 from ..utils.progress import progress
 from .generator import load_image
 from .sample import Label, inputs_of, latents_for, render_batches
@@ -28,9 +28,9 @@ class Projection(NamedTuple):
 
 def _distance(images: Tensor, target: Tensor) -> Tensor:
     """Squared error over a pyramid, whose coarse levels guide the shape into place."""
-    gap = images - target
+    gap = premultiplied(images) - premultiplied(target)
     levels = [gap.square().mean((1, 2, 3))]
-    while gap.shape[-1] > 8:
+    while min(gap.shape[2:]) > 8:
         gap = F.avg_pool2d(gap, 2)
         levels.append(gap.square().mean((1, 2, 3)))
     return torch.stack(levels).mean(0)

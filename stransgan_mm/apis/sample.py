@@ -9,8 +9,16 @@ from ..models.sampling import render, sampling_batch
 from ..storage.latents import Latents
 from ..storage.trained_generator import TrainedGenerator
 from ..utils.seeds import seeded_noise
+from ..utils.sizes import area
 
 Label = int | str
+MAX_GRID_PIXELS, MAX_GRID_IMAGES = 150_000_000, 100_000
+
+
+def check_grid(count: int, generator: TrainedGenerator) -> None:
+    if count > MAX_GRID_IMAGES or count * area(generator.size) > MAX_GRID_PIXELS:
+        raise UserError(f'A grid of {count:,} images is past the limit of {MAX_GRID_PIXELS:,} '
+                        f'pixels or {MAX_GRID_IMAGES:,} images. Ask for fewer.')
 
 
 def class_index(generator: TrainedGenerator, label: Label) -> int:

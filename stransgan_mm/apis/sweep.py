@@ -1,4 +1,5 @@
 """Several configs on several seeds, in one directory that a later call goes on with."""
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
@@ -29,6 +30,7 @@ from ..storage.outputs import check_outputs, made_by_us
 from ..utils.images import from_bytes
 from ..utils.ranks import broadcast_object
 from ..utils.settings import describe_change, is_under
+from ..utils.sizes import Size
 from .generator import load_generator
 from .sample import sample
 from .train import run
@@ -48,11 +50,17 @@ FREE = (
 )
 # The same images may have moved. Their fingerprint is what counts.
 PLACES = ('train_dataloader.dataset.path', 'train_dataloader.dataset.data_root')
+MAX_RUNS = 1000
+
+
+def _check_runs(count: int) -> None:
+    if count > MAX_RUNS:
+        raise UserError(f'A sweep of {count:,} runs is past the limit of {MAX_RUNS:,}.')
 
 
 def variants(configs: Sequence[str | Path],
              data: str | Path | None = None,
-             size: int | None = None,
+             size: Size | None = None,
              options: dict[str, Any] | None = None,
              vary: dict[str, Sequence] | None = None) -> dict[str, Config]:
     """Each config, by name, with each combination of the values in ``vary``."""
@@ -60,6 +68,7 @@ def variants(configs: Sequence[str | Path],
     for key, values in vary.items():
         if not isinstance(values, list | tuple) or not values:
             raise UserError(f'{key} needs a list of values to vary over, such as [1,2].')
+    _check_runs(len(configs) * math.prod(map(len, vary.values())))
     for path, values in product(map(find_config, configs), product(*vary.values())):
         chosen = dict(zip(vary, values, strict=True))
         name = ' '.join([path.stem, *(f'{key.rpartition(".")[2]}={chosen[key]}' for key in vary)])
@@ -76,6 +85,7 @@ def sweep(configs: dict[str, Config], seeds: Sequence[int], work_dir: str | Path
     ``train_cfg.max_minutes`` holds for a whole run.
     """
     work_dir = Path(work_dir)
+    _check_runs(len(configs) * len(seeds))
     if len({sweep_dir.variant_dir(work_dir, name) for name in configs}) < len(configs):
         raise UserError(f'Two of {list(configs)} would share a directory. Rename a config.')
     for name, cfg in configs.items():

@@ -14,7 +14,7 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
 from ..models.augments.bgc import Draws, random_colour, random_geometry
-from ..models.layers.stage import resolutions
+from ..models.layers.grids import resolutions
 from ..ops.warp import SYM6, grid_sample
 
 
@@ -107,7 +107,7 @@ def augment(images: Tensor, p: Tensor) -> Tensor:
     """ADA with separable convolutions, and a margin read from the batch's maps."""
     count, channels, _, side = images.shape
     draw = Draws(count, p)
-    matrix = random_geometry(draw, side)
+    matrix = random_geometry(draw, side, side)
     linear, shift = matrix[:, :2, :2], matrix[:, :2, 2:]
     reach = (linear.abs().sum(2, keepdim=True) * (side - 1) / 2 + shift.abs()).max()
     margin = min(side - 1, max(0, math.ceil(reach + 6 - (side - 1) / 2)))

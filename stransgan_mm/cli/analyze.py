@@ -1,7 +1,7 @@
 """Draw the paper's diagnostic figures. Each plot's numbers go beside it as JSON."""
 from argparse import ArgumentParser, Namespace
 
-from .arguments import CHECKPOINT_HELP, add_config_options, add_imports
+from .arguments import CHECKPOINT_HELP, add_config_options, add_imports, add_size
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         kind.add_argument('--samples', type=int, default=64)
     add('curves', "scores, losses and ADA's r and p: Figs. 7(b), 7(c)", 'a work directory')
     flops = add('flops', 'parameters and FLOPs: Table 4(b)', 'a config')
-    flops.add_argument('--size', type=int, help='side of the images')
+    add_size(flops)
     add_config_options(flops)
 
 

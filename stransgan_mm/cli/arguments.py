@@ -23,7 +23,9 @@ def add_config_options(parser: ArgumentParser) -> None:
 
 
 def add_run_options(parser: ArgumentParser) -> None:
-    parser.add_argument('--data', metavar='PATH', help='a folder or an archive of images')
+    parser.add_argument(
+        '--data', metavar='PATH', help='a folder, an archive, an array, a table or a video')
+    add_value_range(parser)
     add_skip_unreadable(parser)
     add_config_options(parser)
     parser.add_argument('--launcher', choices=['none', 'pytorch', 'slurm'], default='none')
@@ -36,14 +38,36 @@ def add_skip_unreadable(parser: ArgumentParser) -> None:
         '--skip-unreadable', action='store_true', help='leave out images that cannot be read')
 
 
+def add_size(parser: ArgumentParser, required: bool = False) -> None:
+    parser.add_argument(
+        '--size', required=required, help="the images' side, or WIDTHxHEIGHT, as in 128 or 128x64")
+
+
+def add_value_range(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--value-range',
+        type=float,
+        nargs=2,
+        metavar=('BLACK', 'WHITE'),
+        help='for images of more than 8 bits; by default, that of the bits that they use')
+
+
+def add_save_statistics(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--save-statistics', metavar='FILE.npz', help="write the reference set's mu and sigma")
+
+
 def add_preparation(parser: ArgumentParser) -> None:
-    parser.add_argument('--size', type=int, required=True, help='side of the square images')
+    add_size(parser, required=True)
+    add_value_range(parser)
     parser.add_argument(
         '--crop',
         default='center',
-        help='center (the default), squash, short_side, adm, celeba128, celeba140 or celeba108')
+        help='center (the default), pad, squash, short_side, adm, or celeba128, 140 or 108')
     parser.add_argument(
-        '--resample', default='lanczos', help='lanczos (the default), box, bicubic or bilinear')
+        '--resample',
+        default='lanczos',
+        help='lanczos (the default), box, bicubic, bilinear or nearest')
     parser.add_argument(
         '--as-stored', action='store_true', help='ignore orientation tags and colour profiles')
     add_skip_unreadable(parser)
@@ -52,7 +76,7 @@ def add_preparation(parser: ArgumentParser) -> None:
 def preparation(args: Namespace) -> dict[str, Any]:
     return {
         key: getattr(args, key)
-        for key in ('size', 'crop', 'resample', 'as_stored', 'skip_unreadable')
+        for key in ('size', 'crop', 'resample', 'as_stored', 'skip_unreadable', 'value_range')
     }
 
 
@@ -73,6 +97,8 @@ def run_options(args: Namespace) -> dict[str, Any]:
     options: dict[str, Any] = dict(launcher=args.launcher)
     if args.skip_unreadable:
         options['train_dataloader.dataset.skip_unreadable'] = True
+    if args.value_range:
+        options['train_dataloader.dataset.value_range'] = args.value_range
     return options | parse_options(args.cfg_options)
 
 
@@ -137,16 +163,19 @@ def add_latents(parser: ArgumentParser, seeds: str) -> None:
         '--truncation', type=float, metavar='T', help="restrict the seeds' noise to [-T, T]")
 
 
-def latents_of(args: Namespace, generator: 'TrainedGenerator') -> 'Latents':
+def latents_of(args: Namespace, generator: 'TrainedGenerator', for_grid: bool = True) -> 'Latents':
     """The latents that a command names, once for each label."""
     import torch
 
     from ..apis import Latents, latents_for, load_latents
-    from ..apis.sample import class_index, inputs_of
+    from ..apis.sample import check_grid, class_index, inputs_of
 
     if args.latents and args.truncation is not None:
         raise UserError('--truncation applies to seeds, not to saved latents.')
     saved = [load_latents(path) for path in args.latents or ()]
+    if for_grid:
+        count = sum(len(part.noise) for part in saved) or len(args.seeds)
+        check_grid(count * max(1, len(args.label)), generator)
     parts = saved or [latents_for(generator, args.seeds, None, args.truncation)]
     if args.label:
         names = [

@@ -1,26 +1,34 @@
-"""Score one folder or archive of images against another."""
+"""Score one set of images against another, or against its statistics."""
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ..utils.files import write_json
-from .arguments import add_extractor, add_preparation, extractor_of, preparation
+from .arguments import (
+    add_extractor,
+    add_preparation,
+    add_save_statistics,
+    extractor_of,
+    preparation,
+)
 
 METRICS = dict(
-    fd='FrechetDistance', kd='KernelDistance', pr='PrecisionRecall') | {
+    fd='FrechetDistance', kd='KernelDistance', pr='PrecisionRecall', dc='DensityCoverage') | {
         'is': 'InceptionScore'
     }
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('generated')
-    parser.add_argument('reference')
+    parser.add_argument('reference', help='images, or an .npz with their mu and sigma')
+    add_save_statistics(parser)
     add_preparation(parser)
     parser.add_argument(
         '--metrics',
         nargs='+',
         choices=METRICS,
         default=['fd'],
-        help='Frechet or kernel distance, precision and recall, Inception Score')
+        help=
+        'Frechet or kernel distance, precision and recall, density and coverage, Inception Score')
     add_extractor(parser, 'inception')
     parser.add_argument('--batch-size', type=int, default=64)
     parser.add_argument(
@@ -31,9 +39,12 @@ def run(args: Namespace) -> None:
     from ..apis import compare
     from ..storage.outputs import check_outputs
 
-    check_outputs([args.out], inputs=[args.generated, args.reference, args.weights])
+    check_outputs([args.out, args.save_statistics],
+                  inputs=[args.generated, args.reference, args.weights])
     evaluator = dict(
-        metrics=[METRICS[metric] for metric in args.metrics], extractor=extractor_of(args))
+        metrics=[METRICS[metric] for metric in args.metrics],
+        extractor=extractor_of(args),
+        save_statistics=args.save_statistics)
     report = compare(
         args.generated,
         args.reference,

@@ -1,4 +1,4 @@
-"""Write a checkpoint's pictures, as files or as a grid."""
+"""Write a checkpoint's pictures, as files, as a grid or as an array."""
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
@@ -12,8 +12,6 @@ from .arguments import add_generator, add_latents, generator_of, latents_of
 if TYPE_CHECKING:
     from ..apis import Latents, TrainedGenerator
 
-MAX_GRID_PIXELS = 150_000_000
-
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_generator(parser)
@@ -22,8 +20,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         '--out',
         type=Path,
         required=True,
-        metavar='DIR|GRID.png',
-        help='a folder gets seed0000.png, ...; a grid has a row for each class')
+        metavar='DIR|GRID.png|BATCH.npz',
+        help='a folder gets seed0000.png, ...; a grid has a row for each class; a batch is ADM\'s')
     parser.add_argument('--save-latents', metavar='FILE.npz')
 
 
@@ -32,20 +30,24 @@ def run(args: Namespace) -> None:
     from ..storage.outputs import check_outputs
 
     generator = generator_of(args)
-    as_grid = args.out.suffix.lower() == '.png'
+    as_grid, as_batch = (args.out.suffix.lower() == suffix for suffix in ('.png', '.npz'))
     if as_grid and not (args.label or args.latents):
         args.label = generator.classes
     if not as_grid and len(args.label) > 1:
         raise UserError('Several labels need a grid: give --out a name that ends in .png.')
-    latents = latents_of(args, generator)
+    latents = latents_of(args, generator, as_grid)
     inputs = [*generator.inputs, *(args.latents or ())]
-    files = {} if as_grid else _file_names(args, len(latents.noise))
+    files = {} if as_grid or as_batch else _file_names(args, len(latents.noise))
     check_outputs([args.out, args.save_latents], files, inputs,
                   lambda path: _is_a_sample(path, generator, latents, files[path]))
+    if args.save_latents and Path(args.save_latents).resolve() == args.out.resolve():
+        raise UserError('--out and --save-latents name the same file.')
     if args.save_latents:
         save_latents(latents, args.save_latents)
     if as_grid:
         _write_grid(args, generator, latents)
+    elif as_batch:
+        _write_batch(args.out, generator, latents)
     else:
         _write_files(files, generator, latents)
     print(f'Wrote {len(latents.noise)} images to {args.out}')
@@ -55,11 +57,16 @@ def _write_grid(args: Namespace, generator: TrainedGenerator, latents: Latents) 
     from ..apis import sample_latents, save_grid
 
     count, rows = len(latents.noise), len(args.label)
-    if count * generator.size**2 > MAX_GRID_PIXELS:
-        raise UserError(
-            f'A grid of {count:,} images is past the limit of {MAX_GRID_PIXELS:,} pixels. '
-            'Choose fewer with --seeds and --label.')
     save_grid(sample_latents(generator, latents), args.out, count // rows if rows > 1 else None)
+
+
+def _write_batch(path: Path, generator: TrainedGenerator, latents: Latents) -> None:
+    from ..apis.sample import inputs_of, render_batches
+    from ..storage.sample_batch import write_sample_batch
+
+    noise, labels = inputs_of(generator, latents)
+    shape = (len(noise), generator.data.height, generator.data.width)
+    write_sample_batch(path, render_batches(generator, noise, labels), shape, labels)
 
 
 def _file_names(args: Namespace, count: int) -> dict[Path, int]:

@@ -2,12 +2,12 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from .arguments import add_run_options, run_options, seed_list
+from .arguments import add_run_options, add_size, run_options, seed_list
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument('configs', nargs='+', metavar='CONFIG', help='files or shipped names')
-    parser.add_argument('--size', type=int, help='side of the images, a power of two')
+    add_size(parser)
     parser.add_argument('--seeds', type=seed_list, default='0-1', help='by default 0-1')
     parser.add_argument(
         '--vary',

@@ -2,14 +2,14 @@
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 
 from ..errors import UserError
-from .arguments import add_imports, add_run_options, config_of, run_options
+from .arguments import add_imports, add_run_options, add_size, config_of, run_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         'config',
         help="a file, a shipped config's name such as quickstart, or a work directory to resume")
-    parser.add_argument('--size', type=int, help='side of the images, a power of two')
+    add_size(parser)
     parser.add_argument(
         '--minutes', type=float, help='how long to train in all; the schedule fits itself to it')
     parser.add_argument(

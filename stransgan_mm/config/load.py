@@ -11,6 +11,7 @@ from mmengine.config import Config
 from mmengine.utils import import_modules_from_strings
 
 from ..errors import UserError
+from ..utils.sizes import Size, parse_size
 from .options import set_option
 from .origin import Origin, files_of, origin_of, settings_of
 from .shipped import SHIPPED, find_config
@@ -18,7 +19,7 @@ from .shipped import SHIPPED, find_config
 
 def load_config(path: str | Path,
                 data: str | Path | None = None,
-                size: int | None = None,
+                size: Size | None = None,
                 options: dict[str, Any] | None = None) -> Config:
     """Read a config, then apply ``--data``, ``--size`` and ``--cfg-options``.
 
@@ -26,7 +27,10 @@ def load_config(path: str | Path,
     """
     path = find_config(path)
     origin = Origin(
-        path, data=None if data is None else str(data), size=size, options=dict(options or {}))
+        path,
+        data=None if data is None else str(data),
+        size=None if size is None else parse_size(size),
+        options=dict(options or {}))
     if path.suffix in ('.pth', '.safetensors'):
         raise UserError(f'{path} is not a config. Name its work directory or a config here, and '
                         'the file after --resume.')

@@ -13,6 +13,7 @@ from ..datasets.description import location_key
 from ..models.description import NETWORKS
 from ..utils.files import digest
 from ..utils.settings import ABSENT, Key, differences, get_at, leaves, replaced, to_plain
+from ..utils.sizes import Size
 from .options import key_of, set_option
 from .shipped import shipped_name
 
@@ -49,7 +50,7 @@ class Origin:
     files: list[Path] = field(default_factory=list)
     from_files: dict = field(default_factory=dict)
     data: str | None = None
-    size: int | None = None
+    size: Size | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
     @property

@@ -6,6 +6,7 @@ from ..registry import DATASETS
 from ..utils.files import digest
 from ..utils.mmagic import is_mmagic
 from ..utils.signatures import defaults
+from ..utils.sizes import Size, shape_of, size_of
 from .dataset import ImageDataset
 
 
@@ -32,10 +33,12 @@ class DataDescription:
     @classmethod
     def of(cls, dataset: ImageDataset, cfg: dict, conditional: bool) -> 'DataDescription':
         settings = cfg if is_mmagic(cfg) else defaults(DATASETS.get(cfg['type'])) | cfg
+        if 'value_range' in settings:
+            settings['value_range'] = dataset.preparation.get('value_range',
+                                                              settings['value_range'])
         left_out = (location_key(cfg), 'cache', 'size', 'channels')
         return cls(
-            dataset.size,
-            dataset.size,
+            *shape_of(dataset.size),
             dataset.channels,
             dataset.classes if conditional else [],
             preparation={
@@ -47,10 +50,18 @@ class DataDescription:
             label_fingerprint=digest(dataset.labels.tolist()) if conditional else None,
             images=len(dataset))
 
+    @property
+    def size(self) -> Size:
+        return size_of(self.height, self.width)
+
+    def share_classes(self, dataset: ImageDataset) -> None:
+        """Label the images that the model trained on as they were labelled then."""
+        if self.classes and dataset.fingerprint == self.fingerprint:
+            dataset.follow_numbering(self.classes)
+
     def dataset_config(self, path: str | Path | None) -> dict:
         """The config that prepares the images at ``path`` as these were prepared."""
-        shape = {} if is_mmagic(self.preparation) else dict(
-            size=self.height, channels=self.channels)
+        shape = {} if is_mmagic(self.preparation) else dict(size=self.size, channels=self.channels)
         return {**self.preparation, **shape, location_key(self.preparation): path and str(path)}
 
 

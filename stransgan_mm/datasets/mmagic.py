@@ -13,10 +13,13 @@ from ..errors import UserError
 from ..registry import DATASETS, TRANSFORMS
 from ..utils.files import digest
 from ..utils.mmagic import build_mmagic, is_mmagic
+from ..utils.sizes import size_of
 from .dataset import ImageDataset
-from .labels import Labels, from_indices
-from .pipeline import random_step
-from .sources import Source
+from .depth import Ranges
+from .labels import Labels, class_names, from_numbers
+from .pipeline import refuse_random_steps
+from .raster import Picture
+from .sources import Entry, Source
 from .trees import stamp
 
 
@@ -32,8 +35,10 @@ class MMagicDataset(ImageDataset):
         if not isinstance(root, str):
             raise UserError(
                 f"{cfg['type']} needs a data_root, so that changes to the data are seen.")
+        refuse_random_steps(self.inner.pipeline.transforms, self.inner.get_data_info(0))
+        width, height = self._load(0, {})[0].image.size
         super().__init__(
-            root, self._load(0).width, skip_unreadable=cfg.get('skip_unreadable', False))
+            root, size_of(height, width), skip_unreadable=cfg.get('skip_unreadable', False))
         del self.inner
 
     def _stamp(self) -> str:
@@ -43,26 +48,22 @@ class MMagicDataset(ImageDataset):
     def _key(self) -> str:
         return digest(super()._key(), repr(self.cfg))
 
-    def _find_random_step(self, transforms: Compose) -> str | None:
-        return random_step(self.inner.pipeline.transforms, self.inner.get_data_info(0))
-
     @contextmanager
     def _open(self) -> Iterator[Source]:
-        self.refuse_random_steps()
-        entries = ((f'{i:09d}', partial(self._load, i)) for i in range(len(self.inner)))
+        entries = (Entry(f'{i:09d}', partial(self._load, i)) for i in range(len(self.inner)))
         yield Source(len(self.inner), entries, self._labels)
 
-    def _load(self, index: int) -> Image.Image:
+    def _load(self, index: int, ranges: Ranges) -> list[Picture]:
         sample: Any = self.inner[index]['data_samples']
         if 'gt_label' in sample:
             self.seen_labels[f'{index:09d}'] = int(sample.gt_label.label)
-        return _picture(sample)
+        return [Picture(_picture(sample))]
 
     def _labels(self, names: list[str]) -> Labels:
         if not self.seen_labels:
             return Labels([], [], f"{self.cfg['type']} has no labels")
-        return from_indices([self.seen_labels[name] for name in names],
-                            self.inner.metainfo.get('classes'), self.cfg['type'])
+        classes = class_names(self.inner.metainfo.get('classes') or None, self.cfg['type'])
+        return from_numbers([self.seen_labels[name] for name in names], classes, self.cfg['type'])
 
 
 def _picture(sample: Any) -> Image.Image:

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import UserError, abridge
-from .labels import Labels, from_indices
+from .labels import Labels, class_names, from_numbers
 from .trees import Tree
 
 IDX_IMAGES = re.compile(r'images[-.]idx3[-.]ubyte(\.gz)?$', re.IGNORECASE)
 IDX_LABELS = re.compile(r'labels[-.]idx1[-.]ubyte(\.gz)?$', re.IGNORECASE)
 CIFAR_BATCH = re.compile(r'(^|/)data_batch_\d(\.bin)?$')
+MAX_BYTES = 2**30  # Of an IDX array, which is held in memory.
+MAX_BATCH_BYTES, MAX_NAMES_BYTES = 2**26, 2**23
 CIFAR_CLASSES = ('airplane', 'automobile', 'bird', 'cat', 'deer', 'dog', 'frog', 'horse', 'ship',
                  'truck')
 
@@ -26,16 +28,19 @@ def find(tree: Tree, pattern: re.Pattern) -> list[int]:
 
 
 def _idx_array(tree: Tree, index: int, dims: int) -> np.ndarray:
-    name, data = tree.names[index], tree.read(index)
-    if name.lower().endswith('.gz'):
-        data = gzip.decompress(data)
-    start = 4 + 4 * dims
-    if data[:4] != bytes([0, 0, 8, dims]) or len(data) < start:
-        raise UserError(f'{name} is not an IDX file of bytes with {dims} dimensions.')
-    shape = struct.unpack(f'>{dims}I', data[4:start])
-    if len(data) != start + math.prod(shape):
-        raise UserError(f'{name} is incomplete: it should hold {shape} bytes.')
-    return np.frombuffer(data, np.uint8, offset=start).reshape(shape)
+    name, start = tree.names[index], 4 + 4 * dims
+    with tree.opener(index)() as stored:
+        file = gzip.GzipFile(fileobj=stored) if name.lower().endswith('.gz') else stored
+        header = file.read(start)
+        if header[:4] != bytes([0, 0, 8, dims]) or len(header) < start:
+            raise UserError(f'{name} is not an IDX file of bytes with {dims} dimensions.')
+        shape = struct.unpack(f'>{dims}I', header[4:])
+        if not 0 < math.prod(shape) <= MAX_BYTES:
+            raise UserError(f'{name} holds {shape} bytes: none, or past the limit of 1 GiB.')
+        data = file.read(math.prod(shape) + 1)
+    if len(data) != math.prod(shape):
+        raise UserError(f'{name} is incomplete or too long: it should hold {shape} bytes.')
+    return np.frombuffer(data, np.uint8).reshape(shape)
 
 
 def read_idx(tree: Tree, only: str | None) -> tuple[np.ndarray, Labels]:
@@ -62,10 +67,10 @@ def read_idx(tree: Tree, only: str | None) -> tuple[np.ndarray, Labels]:
         raise UserError(f'{tree.names[beside[0]]} has {len(indices)} labels for '
                         f'{len(images)} images.')
     names = posixpath.join(posixpath.dirname(stems[0]), 'classes.txt')
-    classes = None
+    lines = None
     if names in tree.names:
-        classes = tree.read(tree.names.index(names)).decode('utf-8-sig').strip().splitlines()
-    return images, from_indices(indices, classes, 'the IDX label file')
+        lines = tree.text(tree.names.index(names), MAX_NAMES_BYTES).strip().splitlines()
+    return images, from_numbers(indices, class_names(lines, names), 'the IDX label file')
 
 
 class _Inert:
@@ -108,12 +113,12 @@ def _cifar_batch(name: str, data: bytes) -> tuple[np.ndarray, list[int]]:
 
 def read_cifar(tree: Tree) -> tuple[np.ndarray, Labels]:
     """The training batches, of the Python or the binary archive."""
-    files = {tree.names[i]: tree.read(i) for i in find(tree, CIFAR_BATCH)}
+    files = {tree.names[i]: tree.read(i, MAX_BATCH_BYTES) for i in find(tree, CIFAR_BATCH)}
     batches = [_cifar_batch(name, files[name]) for name in sorted(files)]
     if len(files) != 5:
         raise UserError(
             f'CIFAR-10 has five training batches, but here are: {abridge(sorted(files))}.')
     planes = np.concatenate([pixels for pixels, _ in batches]).reshape(-1, 3, 32, 32)
     indices = [label for _, labels in batches for label in labels]
-    return planes.transpose(0, 2, 3, 1), from_indices(indices, CIFAR_CLASSES,
+    return planes.transpose(0, 2, 3, 1), from_numbers(indices, dict(enumerate(CIFAR_CLASSES)),
                                                       'the CIFAR-10 batches')

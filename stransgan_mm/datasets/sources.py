@@ -1,32 +1,47 @@
 """Recognises what a path holds, and lists its pictures."""
-import io
-import posixpath
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import lmdb
 import numpy as np
-from PIL import Image
 
-from ..errors import UserError, abridge, check_choice
+from ..errors import UserError, check_choice
 from . import packed
-from .decoding import SUFFIXES, decode
-from .labels import Labels, from_folders, from_json
-from .trees import Opener, Tree, open_tree
+from .containers import READERS, TABLES, Container, Loader, load_array, load_bytes
+from .decoding import SUFFIXES, decode, suffix_of
+from .depth import Ranges
+from .label_files import is_label_file, read_labels
+from .labels import Labels, as_label, from_folders, from_values
+from .raster import Picture
+from .trees import ARCHIVES, Opener, Tree, file_version, open_shards, open_tree
 
 BUILTIN = {'builtin:fashion-mnist': Path(__file__).parent / 'fashion_mnist'}
+COLLECTIONS = (ARCHIVES, *READERS)  # A folder without image files is read by the first that it has.
+ANY_COLLECTION = sum(COLLECTIONS, ())
+TRAINING_SPLIT = re.compile(r'(^|[^a-z])train(ing)?([^a-z]|$)')
 
-Loader = Callable[[], Image.Image | None]
+
+class Entry(NamedTuple):
+    """A file or a row. One with a ``version`` is not decoded again while that stays the same."""
+    name: str
+    load: Loader
+    version: object = None
 
 
 class Source(NamedTuple):
-    """``entries`` go by once, in stored order; ``labels`` takes the names that decoded."""
+    """``entries`` go by once, in stored order; ``labels`` takes the names that decoded.
+
+    Attributes:
+        left_out: Archives, arrays, tables and videos that are there and are not read.
+    """
     total: int
-    entries: Iterator[tuple[str, Loader]]
+    entries: Iterator[Entry]
     labels: Callable[[list[str]], Labels]
+    left_out: Sequence[str] = ()
 
 
 def locate(path: str | Path | None) -> Path:
@@ -57,56 +72,92 @@ def open_source(path: Path, as_stored: bool) -> Iterator[Source]:
         return
     with open_tree(root) as tree:
         idx, cifar = packed.find(tree, packed.IDX_IMAGES), packed.find(tree, packed.CIFAR_BATCH)
-        if (idx or cifar) and root == path:
-            _check_unmixed(path, tree, tree.names[(idx or cifar)[0]])
+        image_file = next((name for name in tree.names if suffix_of(name) in SUFFIXES), None)
+        if (idx or cifar) and root == path and image_file:
+            name = tree.names[(idx or cifar)[0]]
+            raise UserError(f'{path} holds both a packed data set ({name}) and image files '
+                            f'({image_file}). Name the one to use with --data.')
         if idx:
-            yield _arrays(*packed.read_idx(tree, None if root == path else path.name))
+            yield _packed(*packed.read_idx(tree, None if root == path else path.name))
         elif cifar:
-            yield _arrays(*packed.read_cifar(tree))
+            yield _packed(*packed.read_cifar(tree))
+        elif tree.paths and not image_file and _collections(tree):
+            with _of_collections(tree, as_stored) as source:
+                yield source
         else:
             yield _files(tree, as_stored)
 
 
-def _check_unmixed(path: Path, tree: Tree, packed_name: str) -> None:
-    for name in tree.names:
-        if posixpath.splitext(name)[1].lower() in SUFFIXES:
-            raise UserError(f'{path} holds both a packed data set ({packed_name}) and image files '
-                            f'({name}). Name the one to use with --data.')
+def _collections(tree: Tree, suffixes: tuple[str, ...] = ANY_COLLECTION) -> dict[str, int]:
+    return {name: i for i, name in enumerate(tree.names) if name.lower().endswith(suffixes)}
 
 
-def _load(opener: Opener, name: str, as_stored: bool) -> Image.Image | None:
+@contextmanager
+def _of_collections(tree: Tree, as_stored: bool) -> Iterator[Source]:
+    assert tree.paths
+    kind = next(each for each in COLLECTIONS if _collections(tree, each))
+    paths = {name: tree.paths(i) for name, i in _collections(tree, kind).items()}
+    if kind in (ARCHIVES, TABLES):  # A download from the Hub has the shards of every split.
+        paths = {name: paths[name] for name in paths if TRAINING_SPLIT.search(name)} or paths
+    left_out = [name for name in _collections(tree) if name not in paths]
+    if kind == ARCHIVES:
+        with open_shards(paths) as shards:
+            source = _files(shards, as_stored)
+            yield source._replace(left_out=[*left_out, *source.left_out])
+    else:
+        containers = {name: READERS[kind](path, as_stored) for name, path in paths.items()}
+        yield _rows(containers, paths)._replace(left_out=left_out)
+
+
+def _load(opener: Opener, name: str, as_stored: bool, ranges: Ranges) -> Iterator[Picture]:
     with opener() as file:
-        return decode(file, name, as_stored)
+        yield from decode(file, name, as_stored, ranges)
 
 
 def _files(tree: Tree, as_stored: bool) -> Source:
-    label_files = [
-        name for name in tree.names if posixpath.basename(name).lower() == 'dataset.json'
-    ]
+    left_out = _collections(tree)
+    wanted = {
+        i: name
+        for i, name in enumerate(tree.names)
+        if not (is_label_file(name) or name in left_out)
+    }
+    entries = (Entry(name, partial(_load, tree.opener(i), name, as_stored), tree.version(i))
+               for i, name in wanted.items())
+    return Source(len(wanted), entries, partial(read_labels, tree), list(left_out))
+
+
+def _rows(containers: dict[str, Container], paths: dict[str, Path]) -> Source:
+    given: dict[str, Any] = {}
+
+    def entries() -> Iterator[Entry]:
+        for file, container in containers.items():
+            version = file_version(paths[file])
+            for i, (load, label) in enumerate(container.rows()):
+                name = f'{file}, row {i:09d}'
+                if label is not None:
+                    given[name] = label
+                yield Entry(name, load, version)
 
     def labels(names: list[str]) -> Labels:
-        if len(label_files) > 1:
-            raise UserError(f'There are several label files: {abridge(label_files)}.')
-        if not label_files:
+        if not given:
             return from_folders(names)
-        text = tree.read(tree.names.index(label_files[0]))
-        return from_json(text, posixpath.dirname(label_files[0]), names)
+        file, first = next(iter(containers.items()))
+        if any(each.names != first.names for each in containers.values()):
+            raise UserError(f'The files beside {file} do not all have its class names.')
+        note = f'the labels in {file}' + ' and the rest' * (len(containers) > 1)
+        return from_values([as_label(given.get(name), name, 'The data') for name in names],
+                           first.names, note)
 
-    entries = ((name, partial(_load, tree.opener(i), name, as_stored))
-               for i, name in enumerate(tree.names))
-    return Source(len(tree.names), entries, labels)
+    return Source(sum(each.total for each in containers.values()), entries(), labels)
 
 
-def _arrays(images: np.ndarray, labels: Labels) -> Source:
-
-    def load(index: int) -> Image.Image:
-        return Image.fromarray(images[index]).convert('RGB')
+def _packed(images: np.ndarray, labels: Labels) -> Source:
+    entries = (Entry(f'{i:09d}', partial(load_array, image)) for i, image in enumerate(images))
 
     def pick(names: list[str]) -> Labels:
         indices = [labels.indices[int(name)] for name in names] if labels.classes else []
         return labels._replace(indices=indices)
 
-    entries = ((f'{i:09d}', partial(load, i)) for i in range(len(images)))
     return Source(len(images), entries, pick)
 
 
@@ -115,9 +166,7 @@ def _lmdb(path: Path, as_stored: bool) -> Iterator[Source]:
     try:
         with lmdb.open(
                 str(path), readonly=True, lock=False) as database, database.begin() as reader:
-            # Every value should be an image, and the suffix tells the decoder so.
-            entries = ((f'{i:09d} (key {bytes(key)!r})',
-                        partial(_load, partial(io.BytesIO, value), 'value.jpg', as_stored))
+            entries = (Entry(f'{i:09d} (key {bytes(key)!r})', partial(load_bytes, value, as_stored))
                        for i, (key, value) in enumerate(reader.cursor()))
             yield Source(database.stat()['entries'], entries,
                          lambda _: Labels([], [], 'an LMDB has no labels'))

@@ -1,132 +1,106 @@
-"""The cache of decoded images: each source is decoded and resized once.
+"""The cache of decoded images, with a folder for each source and preparation.
 
-An entry is a flat file of ``(3, size, size)`` bytes per image, in the source's stored
-order, and an index that is written after it.
+An entry is a flat file of ``(C, H, W)`` bytes for each image, in the source's stored order, and
+an index that is written after it. Its name has the source's stamp, so that machines with copies of
+their own can share a folder.
 """
 import hashlib
 import json
-import shutil
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from functools import partial
+import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
-from PIL import Image
 
-from ..errors import UserError, abridge
 from ..utils.files import atomic_write
-from ..utils.parallel import thread_map
-from ..utils.progress import progress
-from .labels import Labels
-from .sources import Loader, Source
+from .depth import KINDS, Extremes
+from .preparation import Reading
 
-VERSION = 1  # Raise it when the layout or any decoded pixel changes.
+VERSION = 2  # Raise it when the layout or any decoded pixel changes.
+# For each stored image: its file's key, the digest of its bytes, and facts about the original.
+RECORD = np.dtype([('key', '<u8'), ('digest', '<u8'), ('width', '<u4'), ('height', '<u4'),
+                   ('is_grey', '?'), ('is_transparent', '?'), ('kind', 'i1'), ('low', '<f8'),
+                   ('high', '<f8')])
+CHECKED_ROWS = 16  # Whenever an entry is opened. Reading them all would take minutes.
 
-Resize = Callable[[Image.Image], Image.Image]
+
+def short_hash(data: bytes) -> int:
+    return int.from_bytes(hashlib.sha256(data).digest()[:8], 'little')
 
 
 class Store(NamedTuple):
-    """An entry's index. Images are in order of name; ``rows`` finds them in the file."""
+    """An entry's index. Images are in order of name; ``rows`` finds them in the file.
+
+    Attributes:
+        records: In stored order.
+        class_numbers: As the source numbers the classes, if it does.
+        stacks: How many files gave several images.
+    """
     file: Path
     rows: np.ndarray
     labels: np.ndarray
+    records: np.ndarray
+    reading: Reading
+    shape: list[int]
+    source: str
+    host: str
     classes: list[str]
+    class_numbers: list[int]
     label_note: str
     label_error: str | None
-    grey: bool
-    fingerprint: str
     unreadable: list[str]
     ignored: str
+    left_out: str
+    stacks: int
+
+    @property
+    def grey(self) -> bool:
+        return bool(self.records['is_grey'].all())
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.records['digest'][self.rows].tobytes()).hexdigest()
+
+    @property
+    def extremes(self) -> list[Extremes]:
+        """Of each kind of value that is scaled by the set's range."""
+        groups = ((kind, self.records[self.records['kind'] == i]) for i, kind in enumerate(KINDS))
+        return [
+            Extremes(kind, float(group['low'].min()), float(group['high'].max()))
+            for kind, group in groups
+            if len(group)
+        ]
+
+    def pixels(self) -> np.ndarray:
+        return np.asarray(np.memmap(self.file, np.uint8, 'r', shape=(len(self.rows), *self.shape)))
+
+    def write_index(self) -> None:
+        facts = self._asdict()
+        arrays = {name: facts.pop(name) for name in ('rows', 'labels', 'records')}
+        with atomic_write(facts.pop('file').with_suffix('.npz')) as out:
+            np.savez(out, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **arrays)
 
 
-def open_store(folder: Path, stamp: str, open_source: Callable[[], AbstractContextManager[Source]],
-               size: int, resize: Resize) -> Store:
-    """The entry in ``folder`` for the source as ``stamp`` finds it, built if need be."""
-    file = folder / f'{stamp}.bytes'
-    index = file.with_suffix('.npz')
-    # Without the lock first, so that a full or read-only disk can serve what it has.
-    if store := _complete_entry(file, index, size):
-        return store
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / '.lock'):  # One rank builds while the others wait.
-        if store := _complete_entry(file, index, size):
-            return store
-        with open_source() as source:
-            for stale in folder.iterdir():
-                if stale.name != '.lock':
-                    stale.unlink()
-            _check_space(folder, source.total * 3 * size**2)
-            _build(source, resize, file, index)
-        return _read_index(file, index)
-
-
-def _complete_entry(file: Path, index: Path, size: int) -> Store | None:
-    if not (index.exists() and file.exists()):
+def read_store(index: Path) -> Store | None:
+    """None if the entry is damaged or incomplete."""
+    try:
+        with np.load(index) as arrays:
+            facts = json.loads(arrays['facts'].tobytes())
+            facts['reading'] = Reading(*facts['reading'])
+            store = Store(
+                index.with_suffix('.bytes'), arrays['rows'], arrays['labels'], arrays['records'],
+                **facts)
+        if store.file.stat().st_size != len(store.rows) * np.prod(store.shape):
+            return None
+        checked = np.linspace(0, len(store.rows) - 1, min(CHECKED_ROWS, len(store.rows)), dtype=int)
+        is_intact = all(
+            short_hash(store.pixels()[row].tobytes()) == store.records['digest'][row]
+            for row in checked)
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile):
         return None
-    store = _read_index(file, index)
-    return store if file.stat().st_size == len(store.rows) * 3 * size**2 else None
+    return store if is_intact else None
 
 
-def _read_index(file: Path, index: Path) -> Store:
-    with np.load(index) as arrays:
-        return Store(file, arrays['rows'], arrays['labels'], **json.loads(arrays['facts'].item()))
-
-
-def _check_space(folder: Path, needed: int) -> None:
-    if needed > (free := shutil.disk_usage(folder).free):
-        raise UserError(f'The decoded images need {needed / 1e9:.1f} GB, and {folder} has '
-                        f'{free / 1e9:.1f} GB free. Point STRANSGAN_CACHE at a larger disk.')
-
-
-def _prepare(resize: Resize, entry: tuple[str, Loader]) -> tuple[str, bytes | Exception | None]:
-    name, load = entry
-    try:
-        image = load()
-        if image is None:
-            return name, None
-        return name, np.asarray(resize(image)).transpose(2, 0, 1).tobytes()
-    except MemoryError:
-        raise
-    except Exception as error:  # Decoders raise all kinds of things on damaged files.
-        return name, error
-
-
-def _build(source: Source, resize: Resize, file: Path, index: Path) -> None:
-    names, digests, unreadable, ignored = [], [], [], []
-    grey = True
-    results = thread_map(partial(_prepare, resize), source.entries)
-    with atomic_write(file) as out:
-        for name, pixels in progress(results, 'Decoding images, once', source.total):
-            if isinstance(pixels, bytes):
-                out.write(pixels)
-                names.append(name)
-                digests.append(hashlib.sha256(pixels).digest()[:8])
-                grey = grey and pixels == 3 * pixels[:len(pixels) // 3]
-            elif pixels is not None:
-                unreadable.append(f'{name}: {pixels}')
-            elif not name.lower().endswith('dataset.json'):
-                ignored.append(name)
-
-    rows = sorted(range(len(names)), key=names.__getitem__)
-    labels, label_error = Labels([], [], ''), None
-    try:
-        labels = source.labels([names[row] for row in rows]) if rows else labels
-    except UserError as error:  # It matters only to a run that wants the labels.
-        label_error = str(error)
-    facts = dict(
-        classes=labels.classes,
-        label_note=labels.note,
-        label_error=label_error,
-        grey=grey,
-        fingerprint=hashlib.sha256(b''.join(digests[row] for row in rows)).hexdigest(),
-        unreadable=unreadable,
-        ignored=abridge(ignored, 3))
-    with atomic_write(index) as out:
-        np.savez(
-            out,
-            rows=np.array(rows, np.int64),
-            labels=np.array(labels.indices, np.int64),
-            facts=json.dumps(facts))
+def stores_in(folder: Path, stamp: str = '*') -> Iterator[Store]:
+    return filter(None, map(read_store, sorted(folder.glob(f'{stamp}-*.npz'))))

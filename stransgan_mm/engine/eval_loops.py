@@ -12,6 +12,7 @@ from ..errors import UserError, abridge, check_count
 from ..evaluation import GANEvaluator, Images, Report
 from ..models.sampling import render_seeds, sampling_batch
 from ..registry import EVALUATOR, LOOPS
+from ..utils.sizes import parse_size
 from .process import naming_the_batch
 
 if TYPE_CHECKING:
@@ -38,11 +39,12 @@ class GANValLoop(BaseLoop):
         check_count(f'{self.stage}_dataloader.batch_size', self.batch_size)
         self.evaluator: GANEvaluator = EVALUATOR.build(evaluator)
         self.evaluator.check_counts(len(self.dataset))
+        self.evaluator.check_size(self.dataset.size)
         self.dataloader = range(0, self.evaluator.num_samples, self.batch_size)  # Loggers count it.
         self.labels = self._draw_labels()
         size = getattr(runner.model.generator, 'size', self.dataset.size)
-        if size != self.dataset.size:
-            raise UserError(f'The generator makes images of side {size}, and the reference data '
+        if parse_size(size) != self.dataset.size:
+            raise UserError(f'The generator makes images of size {size}, and the reference data '
                             f'has {self.dataset.size}. Scores need the same size.')
         self.flattered = self.evaluator.scores_by(runner.plan.trained_against)
         if self.flattered and self.stage == 'val':

@@ -15,6 +15,17 @@ from ..utils.progress import progress
 CLOSE_ENOUGH = 1e-4  # Squared error, in [-1, 1] units: about one grey level.
 
 
+def _with_channels(images: Tensor, channels: int) -> Tensor:
+    """Alpha that is dropped leaves white behind it, and alpha that is new is opaque."""
+    if images.shape[1] == channels:
+        return images
+    if images.shape[1] == 4:
+        images = 1 + (images[:, :3] - 1) * (images[:, 3:] + 1) / 2
+    if channels == 1:
+        return images.mean(1, keepdim=True)
+    return F.pad(images.expand(-1, 3, -1, -1), (0, 0, 0, 0, 0, channels - 3), value=1)
+
+
 def imitate(model: GAN, teacher: TrainedGenerator, classes: list[str], steps: int,
             batch: int) -> list[str]:
     """Returns a line on the error that remains."""
@@ -33,9 +44,8 @@ def imitate(model: GAN, teacher: TrainedGenerator, classes: list[str], steps: in
         old_labels = nearest.expand(batch) if labels is None else nearest[labels]
         with model.autocast():
             ours, target = student(noise, labels), teacher(noise, old_labels if old else None)
-        target = F.interpolate(target.clamp(-1, 1), ours.shape[2:], mode='bilinear', antialias=True)
-        if target.shape[1] != ours.shape[1]:
-            target = target.mean(1, keepdim=True)
+        target = F.interpolate(target, ours.shape[2:], mode='bilinear', antialias=True).clamp(-1, 1)
+        target = _with_channels(target, ours.shape[1])
         visible = ours.detach().clamp(-1, 1) - target
         return (ours - target).square().mean(), visible.square().mean()
 

@@ -1,4 +1,4 @@
-"""How long a run is, and how its rates fall at the end."""
+"""How long a run is, and how its rates rise and fall."""
 import math
 import time
 
@@ -13,6 +13,8 @@ REFIT_INTERVAL = 10  # Iterations between two agreements of the ranks on the len
 class Schedule:
     """The rates are constant, and then fall linearly to zero over the last ``cooldown`` of the run.
 
+    The generator's rate first rises over ``warmup_iters``, while the discriminators adjust.
+
     With a budget, the length follows the speed until the cooldown starts, and is fixed from then
     on. The clock therefore decides nothing but the length, and the run is the very one that
     ``max_iters`` of that length gives.
@@ -22,8 +24,12 @@ class Schedule:
         seconds: How long the run has taken, over all launches.
     """
 
-    def __init__(self, max_iters: int | None, budget_minutes: float | None,
-                 cooldown: float) -> None:
+    def __init__(self,
+                 max_iters: int | None,
+                 budget_minutes: float | None,
+                 cooldown: float,
+                 warmup_iters: int = 0) -> None:
+        check_count('train_cfg.warmup_iters', warmup_iters, least=0)
         if max_iters is not None or budget_minutes is None:
             check_count('train_cfg.max_iters', max_iters)
         elif not (isinstance(budget_minutes, int | float) and 0 < budget_minutes < math.inf):
@@ -33,7 +39,7 @@ class Schedule:
             raise UserError(f'train_cfg.cooldown is a share from 0 to 0.5, not {cooldown!r}.')
         self.budget_minutes = None if max_iters else budget_minutes
         self.cooldown, self.length, self.is_fixed = cooldown, max_iters or 1, bool(max_iters)
-        self.seconds, self._is_new_budget = 0.0, False
+        self.warmup_iters, self.seconds, self._is_new_budget = warmup_iters, 0.0, False
 
     def state_dict(self) -> dict:
         return dict(
@@ -49,8 +55,8 @@ class Schedule:
 
     def start(self, done: int, optimizers: OptimWrapperDict) -> None:
         """Begin a launch. The optimisers have the config's rates at this point."""
-        self._rates = [(group, group['lr'])
-                       for wrapper in optimizers.values()
+        self._rates = [(player, group, group['lr'])
+                       for player, wrapper in optimizers.items()
                        for group in wrapper.param_groups]
         self._clock, self._first = time.monotonic(), done
         self._recent: list[float] = []
@@ -60,10 +66,12 @@ class Schedule:
 
     def before_iteration(self, done: int) -> None:
         self._began = time.monotonic()
-        if self.cooldown:
-            left = (self.length - done) / (self.cooldown * self.length)
-            for group, rate in self._rates:
-                group['lr'] = rate * (min(1.0, left) if self.is_fixed else 1.0)
+        falling = 1.0
+        if self.cooldown and self.is_fixed:
+            falling = min(1.0, (self.length - done) / (self.cooldown * self.length))
+        rising = min(1.0, (done + 1) / max(1, self.warmup_iters))
+        for player, group, rate in self._rates if self.cooldown or self.warmup_iters else ():
+            group['lr'] = rate * falling * (rising if player == 'generator' else 1)
 
     def after_iteration(self, done: int) -> None:
         now = time.monotonic()

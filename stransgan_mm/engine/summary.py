@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 
 from torch import nn
 
+from ..datasets.report import describe_data
 from ..errors import abridge
 from ..models import GroupedAttention
 from ..models.layers.backbone import FrozenBackbone
 from ..ops.batch_groups import usable_group
+from ..utils.sizes import spelled
 
 if TYPE_CHECKING:
     from .runner import GANRunner
@@ -18,7 +20,7 @@ def _network(network: nn.Module) -> list[str]:
     """Its size, and then the attention at each resolution."""
     size = sum(weight.numel() for weight in network.parameters())
     layers = [module for module in network.modules() if isinstance(module, GroupedAttention)]
-    stages = dict.fromkeys(f'  {layer.side}x{layer.side}: {_attention(layer)}' for layer in layers)
+    stages = dict.fromkeys(f'  {spelled(layer.side)}: {_attention(layer)}' for layer in layers)
     frozen = [
         f'  on a frozen {each.model}' for each in network.modules()
         if isinstance(each, FrozenBackbone)
@@ -34,7 +36,6 @@ def _attention(layer: GroupedAttention) -> str:
 
 def log_plan(runner: GANRunner) -> None:
     model, data, loop, plan = runner.model, runner.dataset, runner.train_loop, runner.plan
-    colour = 'grey' if data.channels == 1 else 'RGB'
     why_none = data.store.label_error or data.store.label_note
     classes = 'not used' if data.classes else f'none ({why_none})'
     if runner.classes:
@@ -48,10 +49,7 @@ def log_plan(runner: GANRunner) -> None:
     budget = loop.schedule.budget_minutes
     length = f'{budget:g} minutes in all' if budget else f'{loop.max_iters:,} iterations'
     lines = {
-        'Data': [f'{len(data):,} {colour} images at {data.size}x{data.size} from {data.path}'],
-        'Not images': [data.store.ignored] if data.store.ignored else [],
-        'Skipped': [abridge(data.store.unreadable)] if data.store.unreadable else [],
-        'Classes': [classes],
+        **describe_data(data, bool(runner.classes)), 'Classes': [classes],
         'Generator':
         _network(model.generator),
         'Discriminator':

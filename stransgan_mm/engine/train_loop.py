@@ -37,6 +37,7 @@ class GANTrainLoop(BaseLoop):
         imitation_steps: Under ``load_from``, fits a changed generator to the old one's pictures.
         budget_minutes: The run's length in time, over all launches. ``--minutes`` sets it.
         cooldown: The last share of the run, over which the rates fall linearly to zero.
+        warmup_iters: Over these first iterations, the generator's rate rises from zero.
     """
     runner: GANRunner
     epoch, max_epochs = 0, 1  # MMEngine's hooks ask.
@@ -51,11 +52,12 @@ class GANTrainLoop(BaseLoop):
                  allow_new_data: bool = False,
                  imitation_steps: int = 300,
                  budget_minutes: float | None = None,
-                 cooldown: float = 0.0) -> None:
+                 cooldown: float = 0.0,
+                 warmup_iters: int = 0) -> None:
         if not hasattr(runner, 'plan'):
             raise UserError('GANTrainLoop needs the GANRunner: build it with '
                             'stransgan_mm.registry.RUNNERS.build(cfg).')
-        self.schedule = Schedule(max_iters, budget_minutes, cooldown)
+        self.schedule = Schedule(max_iters, budget_minutes, cooldown, warmup_iters)
         check_count('train_cfg.val_interval', val_interval)
         self.val_interval, self.max_minutes = val_interval, max_minutes
         self.imitation_steps = imitation_steps

@@ -1,47 +1,29 @@
 """Runs a scoring protocol, and records it with the result."""
-import logging
+from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-import safetensors.torch
 import torch
 from mmengine.dist import is_main_process
-from mmengine.logging import print_log
 
 from ..errors import UserError, check_count
 from ..registry import EVALUATOR, EXTRACTORS, METRICS
-from ..utils.files import atomic_write, cache_dir, digest
+from ..utils.files import digest, with_suffix
 from ..utils.mmagic import is_mmagic
 from ..utils.ranks import broadcast_object
 from ..utils.settings import same, to_plain
 from ..utils.signatures import defaults
 from ..utils.timm_hub import architecture
 from .extractors import Extractor
+from .feature_cache import cached_features
 from .features import Features, Images, extract
 from .metrics import Metric
 from .mmagic import MMagicMetric
+from .report import Report
+from .statistics import Statistics, read_statistics, write_statistics
 
-VERSION = 1  # Raise it when the cached features of any extractor change.
-MAX_REAL_ROWS = 200_000  # For KID, precision and recall. The moments use every image.
-
-
-class Report(NamedTuple):
-    scores: dict[str, float]
-    protocol: dict
-
-    def to_dict(self) -> dict:
-        return {**self.scores, 'protocol': self.protocol}
-
-    def __str__(self) -> str:
-        scores = '  '.join(f'{name} {value:.5g}' for name, value in self.scores.items())
-        facts = self.protocol
-        if flattered := facts.get('trained_against'):
-            scores += (f'  NOT TO BE TRUSTED: the generator trained against the network that gives '
-                       f'{", ".join(flattered)}.')
-        return (f"{scores}  ({facts['num_samples']:,} samples against {facts['num_real']:,} of "
-                f"{facts['reference']['path']}, seed {facts['seed']})")
+MAX_SAMPLES = 1_000_000
+MAX_REAL_ROWS = 200_000  # For the metrics that read rows. The moments use every image.
 
 
 @EVALUATOR.register_module()
@@ -54,6 +36,8 @@ class GANEvaluator:
         num_samples: Generated images.
         num_real: At most this many real images, chosen at random; None for all.
         seed: Fixes the generated images and the choice of real ones.
+        statistics: An ``.npz`` with ``mu`` and ``sigma``, in place of the real images.
+        save_statistics: Where to write such a file of the real images.
     """
 
     def __init__(self,
@@ -61,8 +45,12 @@ class GANEvaluator:
                  extractor: dict | None = None,
                  num_samples: int = 50_000,
                  num_real: int | None = None,
-                 seed: int = 0) -> None:
+                 seed: int = 0,
+                 statistics: str | None = None,
+                 save_statistics: str | None = None) -> None:
         check_count('num_samples', num_samples, least=2)
+        if num_samples > MAX_SAMPLES:
+            raise UserError(f'num_samples is {num_samples:,}, past the limit of {MAX_SAMPLES:,}.')
         check_count('num_real', 2 if num_real is None else num_real, least=2)
         check_count("The evaluator's seed", seed, least=0)
         self.num_samples, self.num_real, self.seed = num_samples, num_real, seed
@@ -88,6 +76,28 @@ class GANEvaluator:
         if not names or len(set(names)) < len(names):
             raise UserError(f'The metrics must give one or more distinct scores, not {names}. ' +
                             ' '.join(self.left_out))
+        self.statistics: Statistics | None = None
+        self.save_statistics = with_suffix(save_statistics, '.npz') if save_statistics else None
+        if save_statistics and len(self.extractors) != 1:
+            raise UserError('A file of statistics is for one extractor, and the metrics have '
+                            f'{len(self.extractors)}.')
+        if statistics:
+            self.use_statistics(statistics)
+
+    @property
+    def needs_real_images(self) -> bool:
+        """Whether one mean and covariance are not enough."""
+        needs_rows = any(metric.needs_rows for metric, _ in self.metrics)
+        return needs_rows or bool(self.pixel_metrics) or len(self.extractors) != 1
+
+    def use_statistics(self, path: str) -> None:
+        if self.save_statistics:
+            raise UserError(f'Statistics are saved from real images, and {path} is not those.')
+        if self.needs_real_images:
+            raise UserError(f'{path} has only a mean and a covariance, which give the Frechet '
+                            f'distance by one extractor, and not all of {", ".join(self.names)}.')
+        self.statistics = read_statistics(path)
+        self.statistics.check(*self.extractors.values())
 
     def _add(self, cfg: dict, key: str) -> None:
         metric, extractor = METRICS.build(cfg), self.extractors[key]
@@ -127,6 +137,11 @@ class GANEvaluator:
         ]
         return names + [metric.name for metric in self.pixel_metrics]
 
+    def check_size(self, size: int | str) -> None:
+        was = self.statistics.facts.get('size', size) if self.statistics else size
+        if was != size:
+            raise UserError(f'The statistics are of images of size {was}, and these have {size}.')
+
     def check_counts(self, real_images: int) -> None:
         real_images = min(real_images, self.num_real or real_images)
         for metric, _ in self.metrics:
@@ -135,85 +150,72 @@ class GANEvaluator:
                 raise UserError(f'{type(metric).__name__} needs at least {metric.least_images} '
                                 f'images in a set, and has {fewest}.')
 
-    def evaluate(self, fake: Images, real: Images, batch_size: int, device: torch.device) -> Report:
-        """All ranks call this together, and all get the report."""
-        self.check_counts(real.total)
+    def evaluate(self, fake: Images, real: Images | None, batch_size: int,
+                 device: torch.device) -> Report:
+        """All ranks call this together, and all get the report. With statistics, no ``real``."""
         for extractor in self.extractors.values():
             extractor.to(device)
-        real_indices = self._choose(real.total, self.num_real)
+        if self.statistics:
+            reals: dict = dict.fromkeys(self.extractors, self.statistics.features)
+            num_real, reference = self.statistics.num_real, self.statistics.facts
+        else:
+            assert real is not None
+            real_indices = self._choose(real.total, self.num_real)
+            num_real, reference = len(real_indices), real.facts | dict(fingerprint=real.fingerprint)
+            self.check_counts(num_real)
+            reals = self._real_features(real, real_indices, batch_size, device)
+        if self.save_statistics and is_main_process():
+            (key, extractor), = self.extractors.items()
+            write_statistics(self.save_statistics, reals[key], extractor, num_real, reference)
+
         fake_indices = self._choose(fake.total, self.num_samples)
-        reals = self._real_features(real, real_indices, batch_size, device)
         fakes = extract(fake, fake_indices, np.ones(len(fake_indices), bool),
                         list(self.extractors.values()), batch_size, device)
-        scores: dict[str, float] = {}
-        for metric, key in self.metrics:
-            ours, theirs = fakes[list(self.extractors).index(key)], reals[key]
-            if ours is not None and theirs is not None:
-                pair = (x._replace(rows=x.rows.to(device)) for x in (ours, theirs))
-                scores.update(
-                    zip(metric.names(self.extractors[key]), metric.compute(*pair), strict=True))
+        scores, caveats = self._compute(
+            dict(zip(self.extractors, fakes, strict=True)), reals,
+            min(len(fake_indices), num_real or MAX_SAMPLES), device)
         for each in self.pixel_metrics if is_main_process() else ():
+            assert real is not None
             scores[each.name] = each.compute(fake, fake_indices, real, real_indices, self.seed)
         for extractor in self.extractors.values():
             extractor.cpu()  # Training needs the memory.
+        scores, caveats = broadcast_object((scores, caveats))
+        names = {each.name: key for key, each in self.extractors.items()}
         protocol = dict(
-            extractors={
-                each.name: key
-                for key, each in self.extractors.items()
-            },
+            extractors=names,
             num_samples=len(fake_indices),
-            num_real=len(real_indices),
+            num_real=num_real,
             seed=self.seed,
             generated=fake.facts,
-            reference={
-                **real.facts, 'fingerprint': real.fingerprint
-            })
-        if self.settings:
-            protocol['metrics'] = self.settings
-        return Report(broadcast_object(scores), protocol)
+            reference=reference)
+        optional = dict(metrics=self.settings, caveats=caveats)
+        return Report(scores, protocol | {name: each for name, each in optional.items() if each})
+
+    def _compute(self, fakes: dict[str, Features | None], reals: dict[str, Features | None],
+                 fewest: int, device: torch.device) -> tuple[dict[str, float], list[str]]:
+        scores: dict[str, float] = {}
+        caveats = defaultdict(list)
+        for metric, key in self.metrics:
+            ours, theirs, names = fakes[key], reals[key], metric.names(self.extractors[key])
+            if ours is not None and theirs is not None:
+                pair = (x._replace(rows=x.rows.to(device)) for x in (ours, theirs))
+                scores.update(zip(names, metric.compute(*pair), strict=True))
+                if caveat := metric.caveat(fewest, ours, theirs):
+                    caveats[caveat].append(names[0])
+        return scores, [f'{", ".join(names)}: {caveat}.' for caveat, names in caveats.items()]
 
     def _choose(self, total: int, most: int | None) -> np.ndarray:
         return np.sort(np.random.RandomState(self.seed).permutation(total)[:most])
 
     def _real_features(self, real: Images, indices: np.ndarray, batch_size: int,
                        device: torch.device) -> dict[str, Features | None]:
-        """From the cache, whose key is the pixels, the choice of them and the extractor."""
         keep = np.zeros(len(indices), bool)
         if any(metric.needs_rows for metric, _ in self.metrics):
             keep[self._choose(len(indices), MAX_REAL_ROWS)] = True
+
+        def compute(keys: list[str]) -> list[Features | None]:
+            extractors = [self.extractors[key] for key in keys]
+            return extract(real, indices, keep, extractors, batch_size, device)
+
         choice = (len(indices), int(keep.sum()), self.seed)
-        paths = {
-            key:
-            cache_dir('features') / f'{digest(VERSION, real.fingerprint, choice, key)}.safetensors'
-            for key in self.extractors
-        }
-        found = {
-            key: _load(path) if real.fingerprint and is_main_process() else None
-            for key, path in paths.items()
-        }
-        if missing := broadcast_object([key for key in found if found[key] is None]):
-            fresh = extract(real, indices, keep, [self.extractors[key] for key in missing],
-                            batch_size, device)
-            for key, features in zip(missing, fresh, strict=True):
-                found[key] = features
-                if features is not None and real.fingerprint:
-                    _save(features, paths[key])
-        return found
-
-
-def _save(features: Features, path: Path) -> None:
-    tensors = features._replace(logits=torch.empty(0))._asdict()
-    try:
-        with atomic_write(path) as file:
-            file.write(safetensors.torch.save(tensors))
-    except OSError as error:  # The cache saves time, and is not worth a run.
-        print_log(
-            f"The real images' features could not be cached ({error}), so every score computes "
-            'them again. Make room there, or set STRANSGAN_CACHE.', 'current', logging.WARNING)
-
-
-def _load(path: Path) -> Features | None:
-    try:
-        return Features(**safetensors.torch.load_file(path))
-    except (OSError, safetensors.SafetensorError):
-        return None
+        return cached_features(real.fingerprint, choice, list(self.extractors), compute)

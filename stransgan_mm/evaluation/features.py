@@ -8,13 +8,14 @@ from mmengine.dist import get_dist_info
 from torch import Tensor
 
 from ..utils.hardware import without_tf32
+from ..utils.images import to_rgb
 from ..utils.progress import progress
 from ..utils.ranks import gather_objects
 from .extractors import Extractor
 
 
 class Images(NamedTuple):
-    """A set of images. ``read`` takes indices and returns grey or RGB bytes.
+    """A set of images. ``read`` takes indices and returns grey, RGB or RGBA bytes.
 
     ``fingerprint`` names the pixels, and lets their features be cached.
     """
@@ -76,7 +77,7 @@ def extract(images: Images, indices: np.ndarray, keep: np.ndarray, extractors: S
     with without_tf32():
         for start in progress(starts, 'Scoring', show=rank == 0):
             part = slice(start, start + batch_size)
-            batch = images.read(indices[part]).to(device).expand(-1, 3, -1, -1)
+            batch = to_rgb(images.read(indices[part]).to(device))
             for extractor, tally in zip(extractors, tallies, strict=True):
                 features, logits = extractor(batch)
                 tally.add(start, features, logits, torch.from_numpy(keep[part]))

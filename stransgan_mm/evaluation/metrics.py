@@ -11,6 +11,8 @@ from .extractors import Extractor
 from .features import Features
 
 SHUFFLE_SEED = 2020  # torch-fidelity's, so that its splits and subsets are ours.
+FEW_IMAGES = 100
+MANY_DUPLICATES = 0.05  # As a share of a set.
 
 
 class Metric:
@@ -32,6 +34,10 @@ class Metric:
     def compute(self, fake: Features, real: Features) -> list[float]:
         raise NotImplementedError
 
+    def caveat(self, fewest: int, fake: Features, real: Features) -> str | None:
+        """Why the score may mislead. The smaller set has ``fewest`` images."""
+        return f'{fewest:,} images are too few for a steady value' if fewest < FEW_IMAGES else None
+
 
 @METRICS.register_module()
 class FrechetDistance(Metric):
@@ -48,6 +54,12 @@ class FrechetDistance(Metric):
         cross = torch.linalg.eigvalsh(root.T @ fake.cov @ root).clamp(min=0).sqrt().sum()
         spread = fake.cov.trace() + real.cov.trace() - 2 * cross
         return [max(0.0, float((fake.mean - real.mean).square().sum() + spread))]
+
+    def caveat(self, fewest: int, fake: Features, real: Features) -> str | None:
+        if fewest > len(fake.mean):
+            return super().caveat(fewest, fake, real)
+        return (f'{fewest:,} images are too few for {len(fake.mean):,} features, so it reads much '
+                'too high. Compare it only at the same count')
 
 
 @METRICS.register_module()
@@ -78,7 +90,11 @@ class InceptionScore(Metric):
 
 @METRICS.register_module()
 class KernelDistance(Metric):
-    """The unbiased squared MMD under a cubic kernel: mean and spread over subsets."""
+    """The unbiased squared MMD under a cubic kernel: mean and spread over subsets.
+
+    Subsets that hold most of a set are nearly alike. The spread is then that between halves of the
+    sets, which is about how far another draw of the images would move the score.
+    """
     higher_is_better = False
     needs_rows = True
 
@@ -92,30 +108,55 @@ class KernelDistance(Metric):
         return [name, f'{name}_std']
 
     def compute(self, fake: Features, real: Features) -> list[float]:
-        stream = np.random.RandomState(SHUFFLE_SEED)
-        m = min(self.subset_size, len(fake.rows), len(real.rows))
-        scores = []
+        fewest = min(len(fake.rows), len(real.rows))
+        scores = apart = self._of_subsets(fake, real, min(self.subset_size, fewest))
+        if self.subset_size > fewest // 2:
+            apart = self._of_subsets(fake, real, max(2, fewest // 2))
+        return [float(np.mean(scores)), float(np.std(apart))]
+
+    def _of_subsets(self, fake: Features, real: Features, m: int) -> list[float]:
+        stream, scores = np.random.RandomState(SHUFFLE_SEED), []
         for _ in range(self.subsets):
             x, y = (
                 rows[stream.choice(len(rows), m, replace=False)] for rows in (fake.rows, real.rows))
             within = (_kernel(x, x) + _kernel(y, y)).fill_diagonal_(0).sum() / (m * (m - 1))
             scores.append(float(within - 2 * _kernel(x, y).mean()))
-        return [float(np.mean(scores)), float(np.std(scores))]
+        return scores
 
 
 def _kernel(x: Tensor, y: Tensor) -> Tensor:
     return ((x @ y.T).double() / x.shape[1] + 1)**3
 
 
-@METRICS.register_module()
-class PrecisionRecall(Metric):
-    """The share of each set that lies within the other's k-nearest-neighbour balls."""
+class _NeighbourMetric(Metric):
+    """Each image has a ball that reaches to its k-th nearest neighbour in its own set."""
     higher_is_better = True
     needs_rows = True
 
-    def __init__(self, k: int = 3) -> None:
+    def __init__(self, k: int) -> None:
         check_count('k', k)
         self.k, self.least_images = k, k + 1
+
+    def caveat(self, fewest: int, fake: Features, real: Features) -> str | None:
+        for name, rows in ('reference', real.rows), ('generated', fake.rows):
+            if (share := 1 - len(rows.unique(dim=0)) / len(rows)) >= MANY_DUPLICATES:
+                return (f'{share:.0%} of the {name} images are duplicates, which shrink their '
+                        'neighbourhoods and lower it')
+        return super().caveat(fewest, fake, real)
+
+    def _radii(self, x: Tensor) -> Tensor:
+        return torch.cat([
+            distances.topk(self.k + 1, largest=False).values[:, -1]
+            for _, distances in _distances(x, x)
+        ])
+
+
+@METRICS.register_module()
+class PrecisionRecall(_NeighbourMetric):
+    """The share of each set that lies within the other's balls (Kynkaanniemi et al., 2019)."""
+
+    def __init__(self, k: int = 3) -> None:
+        super().__init__(k)
 
     def names(self, extractor: Extractor) -> list[str]:
         return [f'precision_{extractor.name}', f'recall_{extractor.name}']
@@ -129,11 +170,23 @@ class PrecisionRecall(Metric):
             recalled |= (distances <= fake_radii[part, None]).any(0)
         return [precise / len(fake_radii), int(recalled.sum()) / len(recalled)]
 
-    def _radii(self, x: Tensor) -> Tensor:
-        return torch.cat([
-            distances.topk(self.k + 1, largest=False).values[:, -1]
-            for _, distances in _distances(x, x)
-        ])
+
+@METRICS.register_module()
+class DensityCoverage(_NeighbourMetric):
+    """The real balls around a sample, over k; and the share that have one (Naeem et al., 2020)."""
+
+    def __init__(self, k: int = 5) -> None:
+        super().__init__(k)
+
+    def names(self, extractor: Extractor) -> list[str]:
+        return [f'density_{extractor.name}', f'coverage_{extractor.name}']
+
+    def compute(self, fake: Features, real: Features) -> list[float]:
+        radii = self._radii(real.rows)
+        held = torch.zeros_like(radii, dtype=torch.long)
+        for _, distances in _distances(fake.rows, real.rows):
+            held += (distances < radii).sum(0)
+        return [int(held.sum()) / (self.k * len(fake.rows)), int((held > 0).sum()) / len(held)]
 
 
 def _distances(x: Tensor, y: Tensor) -> Iterator[tuple[slice, Tensor]]:

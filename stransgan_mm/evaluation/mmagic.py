@@ -4,6 +4,7 @@ from mmengine.dist import get_world_size
 
 from ..errors import UserError, check_choice
 from ..registry import METRICS
+from ..utils.images import to_rgb
 from ..utils.mmagic import build_mmagic
 from ..utils.seeds import reseed
 from .features import Images
@@ -45,8 +46,8 @@ class MMagicMetric:
             **(dict(gt_img=(real, real_indices)) if uses_real else {}))
         for start in range(0, count, BATCH):
             batches = [
-                images.read(indices[start:min(start + BATCH, count)]).cpu().expand(
-                    -1, 3, -1, -1).flip(1).float() for images, indices in sets.values()
+                to_rgb(images.read(indices[start:min(start + BATCH, count)]).cpu()).flip(1).float()
+                for images, indices in sets.values()
             ]
             metric.process(
                 {}, [dict(zip(sets, pair, strict=True)) for pair in zip(*batches, strict=True)])

@@ -31,4 +31,5 @@ def distinct_names(measured: Iterable[tuple[str, dict]]) -> dict[str, str]:
 
 
 def _summary(protocol: dict) -> str:
-    return f"{protocol['num_samples']:,} samples, {protocol['num_real']:,} real"
+    real = f"{protocol['num_real']:,} real" if protocol['num_real'] else 'unverified statistics'
+    return f"{protocol['num_samples']:,} samples, {real}"

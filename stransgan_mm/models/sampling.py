@@ -9,6 +9,7 @@ from ..errors import UserError
 from ..utils.hardware import without_tf32
 from ..utils.images import to_bytes
 from ..utils.seeds import seeded_noise
+from ..utils.sizes import Size, area
 
 
 @torch.no_grad()
@@ -20,7 +21,8 @@ def render(generator: nn.Module, noise: Tensor, labels: Tensor | None) -> Tensor
     if not images.isfinite().all():
         raise UserError('The generator gives values that are not finite: its training diverged. '
                         'Go back to an earlier checkpoint, with lower learning rates.')
-    return to_bytes(images)
+    pixels = to_bytes(images)
+    return pixels * (pixels[:, 3:] > 0) if pixels.shape[1] == 4 else pixels  # As in the data.
 
 
 def render_seeds(generator: Any,
@@ -30,6 +32,6 @@ def render_seeds(generator: Any,
     return render(generator, seeded_noise(seeds, generator.noise_size, truncation), labels)
 
 
-def sampling_batch(size: int) -> int:
+def sampling_batch(size: Size) -> int:
     """Images to generate at a time: a modest, constant amount of memory."""
-    return max(1, min(64, 2**18 // size**2))
+    return max(1, min(64, 2**18 // area(size)))

@@ -35,7 +35,7 @@ def blur(x: Tensor, padding: int, stride: int = 1) -> Tensor:
     return linear_map(x, apply, transpose)
 
 
-def doubling_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def doubling_conv(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     """Nearest-neighbour doubling of ``(B, C, H, W)`` and a 3x3 convolution, in 4/9 of the products.
 
     Taps that fall on copies of one pixel are added up, which leaves a transposed 4x4 convolution.
@@ -72,13 +72,13 @@ def random_flip(images: Tensor) -> Tensor:
     return torch.where(flipped, images.flip(3), images)
 
 
-def random_shift(images: Tensor, reach: int, padding: str) -> Tensor:
-    """Move each of ``(B, C, H, W)`` by up to ``reach`` whole pixels on each axis."""
+def random_shift(images: Tensor, reach: tuple[int, int], padding: str) -> Tensor:
+    """Move each of ``(B, C, H, W)`` by up to ``reach`` whole pixels, down and across."""
     count, _, height, width = images.shape
-    device = images.device
-    top, left = torch.randint(2 * reach + 1, (2, count, 1, 1), device=device)
+    device, (down, across) = images.device, reach
+    top, left = (torch.randint(2 * most + 1, (count, 1, 1), device=device) for most in reach)
     rows = top + torch.arange(height, device=device)[:, None]
     columns = left + torch.arange(width, device=device)
     which = torch.arange(count, device=device)[:, None, None]
-    padded = F.pad(images, [reach] * 4, padding)
+    padded = F.pad(images, [across, across, down, down], padding)
     return padded[which, :, rows, columns].permute(0, 3, 1, 2)

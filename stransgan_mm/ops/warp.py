@@ -46,25 +46,30 @@ def grid_sample(images: Tensor, grid: Tensor) -> Tensor:
 
 
 def warp(images: Tensor, matrix: Tensor) -> Tensor:
-    """Resample square ``(B, C, H, W)`` images through ``(B, 3, 3)`` affine maps.
+    """Resample ``(B, C, H, W)`` images through ``(B, 3, 3)`` affine maps.
 
     A map takes output to input coordinates (x, y), in pixels from the image's centre.
     """
-    count, channels, _, side = images.shape
-    up, down = _resamplers(side, images.dtype, images.device)
-    canvas, half = len(down), up.shape[1] // 2
+    (up_y, down_y), (up_x, down_x) = (
+        _resamplers(side, images.dtype, images.device) for side in images.shape[2:])
 
     # On the doubled grid, the centred position u reads from 2 A((u + 0.5) / 2) - 0.5.
     linear, shift = matrix[:, :2, :2], matrix[:, :2, 2:]
     offset = linear.sum(2, keepdim=True) / 2 + 2 * shift - 0.5
-    theta = torch.cat([linear * canvas / 2, offset], dim=2)
+    theta = torch.cat(
+        [linear[..., :1] * len(down_x) / 2, linear[..., 1:] * len(down_y) / 2, offset], dim=2)
 
     # Padding that no image reaches need not be computed. Only a CPU looks, because
     # reading the reach would stall an accelerator. The result is the same.
-    reach = half
     if images.is_cpu:
-        reach = min(half, math.ceil(theta.abs().sum(2).max()) + 1)
-    up = up[:, half - reach:half + reach]
+        reach = math.ceil(theta.abs().sum(2).max()) + 1
+        up_y, up_x = _middle(up_y, reach), _middle(up_x, reach)
 
-    grid = F.affine_grid(theta / reach, [count, channels, canvas, canvas], False)
-    return down.T @ grid_sample(up.T @ images @ up, grid) @ down
+    theta = torch.stack([theta[:, 0] / (up_x.shape[1] // 2), theta[:, 1] / (up_y.shape[1] // 2)], 1)
+    grid = F.affine_grid(theta, [*images.shape[:2], len(down_y), len(down_x)], False)
+    return down_y.T @ grid_sample(up_y.T @ images @ up_x, grid) @ down_x
+
+
+def _middle(up: Tensor, reach: int) -> Tensor:
+    half = up.shape[1] // 2
+    return up[:, max(0, half - reach):half + reach]

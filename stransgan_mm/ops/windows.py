@@ -1,23 +1,23 @@
 """Index tables that say which tokens attend to which.
 
-A token's index is ``row * side + column``. Groups are ``(groups, tokens)`` tables.
+A token's index is ``row * width + column``. Groups are ``(groups, tokens)`` tables.
 """
 from torch import Tensor
 
 
-def windows(grid: Tensor, size: int) -> Tensor:
-    """Cut a ``(side, side)`` grid of indices into ``size`` by ``size`` windows."""
-    count = len(grid) // size
-    return grid.view(count, size, count, size).transpose(1, 2).reshape(-1, size * size)
+def windows(grid: Tensor, height: int, width: int) -> Tensor:
+    """Cut an ``(H, W)`` grid of indices into windows of this shape."""
+    cut = grid.view(len(grid) // height, height, -1, width)
+    return cut.transpose(1, 2).reshape(-1, height * width)
 
 
-def offsets(groups: Tensor, side: int) -> tuple[Tensor, Tensor]:
+def offsets(groups: Tensor, width: int) -> tuple[Tensor, Tensor]:
     """Query minus key position, in rows and columns, for each pair in each group."""
-    rows, columns = groups // side, groups % side
+    rows, columns = groups // width, groups % width
     return (rows[..., :, None] - rows[..., None, :], columns[..., :, None] - columns[..., None, :])
 
 
-def relative_index(group: Tensor, side: int) -> Tensor:
+def relative_index(group: Tensor, width: int) -> Tensor:
     """For each pair in one group, its row in Swin's table of relative biases."""
-    dy, dx = offsets(group, side)
+    dy, dx = offsets(group, width)
     return (dy + dy.max()) * (2 * dx.max() + 1) + dx + dx.max()

@@ -6,9 +6,11 @@ from ..config.check import find_component
 from ..datasets import DataDescription, ImageDataset
 from ..errors import UserError, abridge, check_count
 from ..models.description import network_key, networks_of
+from ..models.layers.grids import resolutions
 from ..registry import registry_at
 from ..utils.settings import Key, dotted
 from ..utils.signatures import parameters
+from ..utils.sizes import Size, area
 from .presets import channel_base, generator_shape
 
 Chosen = dict[Key, Any]
@@ -18,7 +20,7 @@ FROM_THE_DATA = dict(
     size=('size', 'out_size', 'in_size', 'input_scale'),
     channels=('out_channels', 'in_channels', 'img_channels'),
     num_classes=('num_classes', 'cond_size'))
-# Images on one device at a time, by image size.
+# Images on one device at a time, by resolution.
 BATCH_SIZES = {32: 64, 64: 32, 128: 16, 256: 8, 512: 4, 1024: 2}
 
 
@@ -50,7 +52,7 @@ def _takes(node: dict, name: str, key: Key) -> bool:
     return name in (parameters(find_component(node['type'], registry_at(key), dotted(key))) or {})
 
 
-def _require(node: dict, key: Key, fact: str, value: int, source: str) -> Chosen:
+def _require(node: dict, key: Key, fact: str, value: Size, source: str) -> Chosen:
     """Give a network a fact of the data, and refuse a config that says otherwise."""
     name = next((name for name in FROM_THE_DATA[fact] if _takes(node, name, key)), None)
     if name is None:
@@ -63,11 +65,12 @@ def _require(node: dict, key: Key, fact: str, value: int, source: str) -> Chosen
 def fit_networks(model: dict, data: DataDescription, may_add_norm: bool) -> Chosen:
     """Complete the networks, in place, for images of this shape."""
     generator, discriminator = model['generator'], model['discriminator']
-    size, channels, classes = data.height, data.channels, len(data.classes)
+    size, channels, classes = data.size, data.channels, len(data.classes)
+    resolution = resolutions(size)[-1]
     chosen = fill(generator, dict(num_classes=classes), GENERATOR)
     for name, node in networks_of(model).items():
         key = network_key(name)
-        chosen |= _require(node, key, 'size', size, 'the data (see --size) has a side of')
+        chosen |= _require(node, key, 'size', size, 'the data (see --size) has the size')
         chosen |= _require(node, key, 'channels', channels, "the data's channel count is")
         if name != 'generator' and (classes or 'num_classes' in node):
             chosen |= _require(node, key, 'num_classes', classes, "the generator's is")
@@ -75,8 +78,8 @@ def fit_networks(model: dict, data: DataDescription, may_add_norm: bool) -> Chos
         generator.pop('norm', None)  # An unconditional generator that is fine-tuned on classes.
         chosen |= fill(generator, dict(norm=dict(type='AdaIN')), GENERATOR)
     if 'widths' not in generator:
-        chosen |= fill(generator, generator_shape(size), GENERATOR)
-    return chosen | fill(discriminator, dict(channel_base=channel_base(size)), DISCRIMINATOR)
+        chosen |= fill(generator, generator_shape(resolution), GENERATOR)
+    return chosen | fill(discriminator, dict(channel_base=channel_base(resolution)), DISCRIMINATOR)
 
 
 def fill_regularizers(model: dict, gamma: float) -> Chosen:
@@ -87,16 +90,16 @@ def fill_regularizers(model: dict, gamma: float) -> Chosen:
     return chosen
 
 
-def fit_training(settings: dict, size: int, fine_tuning: bool) -> Chosen:
+def fit_training(settings: dict, size: Size, fine_tuning: bool) -> Chosen:
     """StyleGAN2-ADA's 'auto' rules, in place."""
     model, total_batch = settings['model'], settings['train_cfg'].setdefault('total_batch', 64)
     check_count('train_cfg.total_batch', total_batch)
-    chosen = fill_regularizers(model, gamma=round(0.0002 * size**2 / total_batch, 8))
+    chosen = fill_regularizers(model, gamma=round(0.0002 * area(size) / total_batch, 8))
     if fine_tuning and isinstance(model.get('augment'), dict):
         chosen |= fill(model['augment'], dict(speed_kimg=100), ('model', 'augment'))
     model['ema'] = model.get('ema') or {}
     chosen |= fill(model['ema'], dict(half_life_kimg=total_batch * 10 / 32), ('model', 'ema'))
-    batch = dict(batch_size=BATCH_SIZES.get(max(size, 32), 1))
+    batch = dict(batch_size=BATCH_SIZES.get(max(resolutions(size)[-1], 32), 1))
     return chosen | fill(settings['train_dataloader'], batch, ('train_dataloader', ))
 
 

@@ -4,7 +4,9 @@ from typing import NamedTuple
 import torch
 
 from ..datasets import DataDescription
-from ..models.layers.stage import at_stage, resolutions
+from ..models.layers.grids import resolutions
+from ..models.layers.stage import at_stage
+from ..utils.sizes import Size, area
 
 CONV_FROM = 32
 MINUTES = dict(cpu=0.25, cuda=0.5)  # The default length, for each pixel of the images' side.
@@ -41,14 +43,14 @@ def device_kind() -> str:
     return 'cuda' if torch.cuda.is_available() else 'cpu'
 
 
-def default_minutes(side: int) -> float:
-    return max(LEAST_MINUTES, round(MINUTES[device_kind()] * side))
+def default_minutes(size: Size) -> float:
+    return max(LEAST_MINUTES, round(MINUTES[device_kind()] * area(size)**0.5))
 
 
 def suitable_size(data: DataDescription, minutes: float) -> str:
     """The largest that the time can train and the images can fill."""
     # The Transformer's cost is the same at every size, so an iteration's grows about as the side.
-    work = minutes * CORES[device_kind()] * 64 / max(data.height, 64)
+    work = minutes * CORES[device_kind()] * 64 / max(area(data.size)**0.5, 64)
     return [
         name for name, size in MODEL_SIZES.items()
         if work >= size.least_work and (data.images or 0) >= size.least_images
@@ -59,11 +61,11 @@ def nearest_size(widths: int | list[int]) -> str:
     return min(MODEL_SIZES, key=lambda name: abs(MODEL_SIZES[name].width - at_stage(widths, 0)))
 
 
-def generator_shape(size: ModelSize, side: int) -> dict:
+def generator_shape(size: ModelSize, image_size: Size) -> dict:
     """The convolutions narrow towards the pixels, to a sixth of the first width."""
     last = [size.width // 3, size.width // 6]
-    between = [size.width // 2] * max(0, len(resolutions(side)) - 5)
-    convs = [*between, *last] if side > CONV_FROM else last[:1]
+    between = [size.width // 2] * max(0, len(resolutions(image_size)) - 5)
+    convs = [*between, *last] if resolutions(image_size)[-1] > CONV_FROM else last[:1]
     return dict(
         widths=[size.width, size.width, size.width * 2 // 3, *convs],
         depths=size.depths,

@@ -29,12 +29,12 @@ def preset_layers(name: str) -> list[dict]:
     ]
 
 
-def generator_shape(size: int) -> dict:
-    if size <= 32:
+def generator_shape(resolution: int) -> dict:
+    if resolution <= 32:
         return dict(
             widths=[256, 256, 256, 64], upsamplers=['bilinear', 'bilinear', 'pixel_shuffle'])
-    return dict(widths=WIDTHS[:size.bit_length() - 2])
+    return dict(widths=WIDTHS[:resolution.bit_length() - 2])
 
 
-def channel_base(size: int) -> int:
-    return 2048 if size <= 32 else 16384 if size < 512 else 32768
+def channel_base(resolution: int) -> int:
+    return 2048 if resolution <= 32 else 16384 if resolution < 512 else 32768

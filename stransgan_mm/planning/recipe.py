@@ -4,6 +4,7 @@ from ..errors import UserError, check_choice
 from ..models.description import describe, network_key, networks_of
 from ..models.layers.stage import at_stage
 from ..utils.settings import get_at
+from ..utils.sizes import Size, shape_of
 from .choices import DISCRIMINATOR, GENERATOR, Chosen, fill, fill_regularizers
 from .model_sizes import (
     MODEL_SIZES,
@@ -22,6 +23,7 @@ PIXEL_RATES = dict(StridedDiscriminator=0.02)
 OTHER_PIXEL_RATE = 0.004
 FEW_IMAGES = 1000  # Below this, the pixel discriminator memorises within minutes.
 LEAST_BACKBONE_SIDE = 64  # Smaller images are enlarged, so that the last feature map is 4x4.
+WARMUP_ITERS = 100  # New optimisers and layers would otherwise wreck a trained generator.
 PAPER_LENGTH = 390_625
 
 
@@ -44,8 +46,10 @@ def fit_recipe(settings: dict, data: DataDescription, preset: str | None,
     chosen |= {('model_size', ): name}
     size, model = MODEL_SIZES[name], settings['model']
     if preset == 'hybrid':
-        chosen |= _fit_shapes(model, size, data.height)
+        chosen |= _fit_shapes(model, size, data.size)
     chosen |= fill(settings['train_cfg'], dict(total_batch=size.total_batch), ('train_cfg', ))
+    if is_loaded and not settings.get('param_scheduler'):
+        chosen |= fill(settings['train_cfg'], dict(warmup_iters=WARMUP_ITERS), ('train_cfg', ))
     return chosen | _fit_regularization(model, data)
 
 
@@ -53,7 +57,7 @@ def _fit_length(settings: dict, data: DataDescription) -> Chosen:
     loop = settings['train_cfg']
     if loop.get('max_iters') is not None or loop.get('budget_minutes') is not None:
         return {}
-    length = dict(budget_minutes=default_minutes(data.height))
+    length = dict(budget_minutes=default_minutes(data.size))
     if settings.get('param_scheduler'):
         length = dict(max_iters=PAPER_LENGTH)
     loop.update(length)
@@ -71,18 +75,18 @@ def _choose_size(settings: dict, data: DataDescription, is_loaded: bool) -> str:
                         'Leave --model out.')
     minutes = settings['train_cfg'].get('budget_minutes')
     is_number = isinstance(minutes, int | float) and minutes > 0
-    suitable = suitable_size(data, minutes if is_number else default_minutes(data.height))
+    suitable = suitable_size(data, minutes if is_number else default_minutes(data.size))
     return suitable if asked == 'auto' else asked
 
 
-def _fit_shapes(model: dict, size: ModelSize, side: int) -> Chosen:
-    chosen = fill(model['generator'], generator_shape(size, side), GENERATOR)
+def _fit_shapes(model: dict, size: ModelSize, image_size: Size) -> Chosen:
+    chosen = fill(model['generator'], generator_shape(size, image_size), GENERATOR)
     most = size.width * 2 // 3
     widths = dict(channel_base=16 * most, max_channels=most)
     chosen |= fill(model['discriminator'], widths, DISCRIMINATOR)
     for name, network in networks_of(model).items():
         if network.get('type') == 'FeatureDiscriminator':
-            seen = max(LEAST_BACKBONE_SIDE, min(side, size.backbone_side))
+            seen = max(LEAST_BACKBONE_SIDE, min(*shape_of(image_size), size.backbone_side))
             shape = dict(width=min(size.width, 192), backbone_side=seen)
             chosen |= fill(network, shape, network_key(name))
     return chosen

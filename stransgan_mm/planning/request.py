@@ -44,7 +44,8 @@ class Request:
         """The files and folders that a launch with these settings reads."""
         read = [
             value for key, value in leaves(settings, into_lists=True)
-            if key[-1] in ('path', 'data_root', 'weights') and isinstance(value, str | Path)
+            if key[-1] in ('path', 'data_root', 'weights',
+                           'statistics') and isinstance(value, str | Path)
         ]
         return [*self.origin.files, *read]
 

@@ -21,13 +21,14 @@ from ..config.origin import DATASET
 from ..datasets import DataDescription, ImageDataset, build_dataset
 from ..errors import UserError, check_choice
 from ..models.description import describe, network_key, networks_of
-from ..models.layers.stage import resolutions
+from ..models.layers.grids import resolutions
 from ..storage.locations import with_absolute_paths
 from ..storage.outputs import check_outputs
 from ..storage.saved_run import SavedRun, read_run
 from ..storage.trust import trusted
 from ..storage.work_dir import check_free
 from ..utils.settings import dotted, get_at, replaced, same
+from ..utils.sizes import shape_of
 from . import resuming
 from .choices import Chosen, fill, fit_networks, fit_training, uses_classes
 from .downloads import check_downloads
@@ -69,7 +70,8 @@ def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
         return _plan_without_data(launch, request, settings, asked.get('preset'))
     if launch.task == 'train':
         check_free(request.work_dir, resumed.path if resumed else None, request.inputs(settings))
-    check_outputs([request.work_dir], inputs=request.inputs(settings))
+    statistics = (settings.get('val_evaluator') or {}).get('save_statistics')
+    check_outputs([request.work_dir, statistics], inputs=request.inputs(settings))
     check_downloads(settings)
 
     # The rest of step 4, and step 5.
@@ -79,7 +81,7 @@ def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
     has_recipe = settings.get('model_size') is not None and not saved
     chosen = fit_recipe(settings, data, asked.get('preset'), bool(pretrained)) if has_recipe else {}
     chosen |= fit_networks(settings['model'], data, may_add_norm)
-    chosen |= fit_training(settings, data.height, fine_tuning)
+    chosen |= fit_training(settings, data.size, fine_tuning)
     chosen |= fit_rates(settings) if has_recipe else {}
     notes['Chosen from the data'] = _lines(chosen)
     settings = with_absolute_paths(settings)
@@ -106,10 +108,10 @@ def _open_data(settings: dict, request: Request,
         resolutions(source['size'])  # Refuses a bad size before decoding.
     dataset = build_dataset(source)
     if saved:
+        saved.data.share_classes(dataset)
         data = DataDescription.of(dataset, source, conditional=bool(saved.data.classes))
         resuming.check_data(saved.data, data, dataset.path, request.allow_new_data)
     else:
-        dataset.refuse_random_steps()
         data = DataDescription.of(dataset, source, uses_classes(dataset, generator))
     return dataset, data
 
@@ -188,7 +190,7 @@ def _plan_without_data(launch: Launch, request: Request, settings: dict,
     resolutions(size)
     channels = source.get('channels') or generator.get('out_channels', 3)
     classes = [str(index) for index in range(generator.get('num_classes', 0))]
-    data = DataDescription(size, size, channels, classes, preparation={})
+    data = DataDescription(*shape_of(size), channels, classes, preparation={})
     if settings.get('model_size') is not None and preset is not None:
         fit_recipe(settings, data, preset, is_loaded=False)
     fit_networks(model, data, may_add_norm=True)

@@ -42,9 +42,12 @@ def scoring_plan(launch: Launch, request: Request, settings: dict) -> Plan:
     config |= dict(model=dict(type='GAN'), visualizer=dict(type='Visualizer', vis_backends=[]))
     config['default_hooks'] = dict(logger=(settings.get('default_hooks') or {}).get('logger'))
     inputs = [*request.inputs(config | dict(reference=source)), *generator.inputs]
-    check_outputs([request.work_dir if request.names_work_dir else None, launch.out], inputs=inputs)
+    outputs = [launch.out, settings['test_evaluator'].get('save_statistics')]
+    check_outputs([request.work_dir if request.names_work_dir else None, *outputs], inputs=inputs)
+    dataset = build_dataset(source)
+    generator.data.share_classes(dataset)
     return Plan(launch, request, config, dict(generator=trusted(generator.description)),
-                generator.data, build_dataset(source))
+                generator.data, dataset)
 
 
 def _check_overrides(request: Request, generator: TrainedGenerator) -> None:

@@ -58,7 +58,9 @@ PREPARATION = dict(
     resample='lanczos',
     pipeline=[],
     as_stored=False,
-    skip_unreadable=False)
+    skip_unreadable=False,
+    value_range=dict(integer=[0, 65535], float=[0, 1]),
+    keep_alpha=False)
 # These had no effect on a run, or had it once, and today's checks would refuse them.
 DROPPED = [('from_scratch', ), ('log_processor', ), ('model_wrapper_cfg', ), ('auto_scale_lr', ),
            ('optim_wrapper', 'generator', 'accumulative_counts'),

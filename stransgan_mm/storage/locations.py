@@ -9,7 +9,7 @@ from ..utils.settings import Key, leaves, replaced
 HIDDEN = '<location>'
 # These settings are paths even when they are relative. Others show it by how they start.
 PATH_SETTINGS = ('path', 'data_root', 'cache', 'weights', 'pretrained', 'load_from', 'save_dir',
-                 'out_dir')
+                 'out_dir', 'statistics', 'save_statistics')
 
 Locations = dict[Key, list[str]]  # For each setting, the places to look, in order.
 

@@ -48,7 +48,7 @@ class TrainedGenerator(nn.Module):
         self.source, self.data_path = source, data_path
         self.trained_against = list(trained_against)
         self.noise_size = cast(int, network.noise_size)
-        self.size, self.classes = data.height, data.classes
+        self.size, self.classes = data.size, data.classes
         self.train(network.training)
 
     def forward(self, noise: Tensor, label: Tensor | None = None, **options: Any) -> Tensor:

@@ -15,7 +15,7 @@ from .run_record import FILE as RECORD
 from .run_record import read_record
 from .saved_run import SUPERSEDED
 
-LOCK, CURVES, SAMPLES = '.lock', 'curves.png', 'samples'
+LOCK, CURVES, REALS, SAMPLES = '.lock', 'curves.png', 'reals.png', 'samples'
 LOCK_WAIT = 3.0  # Seconds, for a job that was just stopped to let go.
 
 

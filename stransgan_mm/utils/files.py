@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from platformdirs import user_cache_path
-
 from ..errors import UserError
 
 PARTIAL = '.partial'
@@ -52,11 +50,6 @@ def with_suffix(path: str | Path, *suffixes: str) -> Path:
 def write_json(path: Path, value: object) -> None:
     with atomic_write(path) as file:
         file.write(json.dumps(value, indent=2).encode() + b'\n')
-
-
-def cache_dir(kind: str) -> Path:
-    root = os.environ.get('STRANSGAN_CACHE') or user_cache_path('stransgan_mm')
-    return Path(root) / kind
 
 
 def digest(*values: object) -> str:

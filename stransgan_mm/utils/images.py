@@ -23,8 +23,29 @@ def to_bytes(images: Tensor) -> Tensor:
     return (images.float() * 127.5 + 128).clamp(0, 255).to(torch.uint8)
 
 
+def premultiplied(images: Tensor) -> Tensor:
+    """RGBA in [-1, 1] with its colour faded to grey by alpha, so that hidden colour is not seen.
+
+    Alpha past its ends counts for a tenth. A generator may then overshoot them, and what it means
+    to be transparent is wholly so.
+    """
+    if images.shape[-3] != 4:
+        return images
+    colour, alpha = images.split([3, 1], dim=-3)
+    bounded = alpha.clamp(-1, 1)
+    return torch.cat([colour * (bounded + 1) / 2, torch.lerp(bounded, alpha, 0.1)], dim=-3)
+
+
+def to_rgb(images: Tensor) -> Tensor:
+    """From ``(..., C, H, W)`` bytes: grey is repeated, and RGBA is put over white."""
+    if images.shape[-3] != 4:
+        return images.expand(*images.shape[:-3], 3, -1, -1)
+    colour, alpha = images.float().split([3, 1], dim=-3)
+    return (255 - (255 - colour) * alpha / 255).round().to(torch.uint8)
+
+
 def to_picture(image: Tensor) -> Image.Image:
-    """A grey or RGB picture of ``(C, H, W)`` bytes."""
+    """A grey, RGB or RGBA picture of ``(C, H, W)`` bytes."""
     return Image.fromarray(image.permute(1, 2, 0).squeeze(2).cpu().numpy())
 
 

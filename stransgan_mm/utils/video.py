@@ -1,4 +1,5 @@
 """Videos that ordinary players and browsers open."""
+import math
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from ..errors import UserError, check_count
 from .files import atomic_path, with_suffix
-from .images import to_picture
+from .images import to_picture, to_rgb
 
 SMALLEST = 256  # Smaller frames are enlarged: players blur them, and some refuse them.
 
@@ -39,11 +40,12 @@ def write_video(frames: Iterable[Tensor], path: Path, fps: int) -> None:
             codec='libx264',
             pix_fmt_out='yuv420p',
             quality=None,
+            macro_block_size=2,
             output_params=['-crf', '17', '-movflags', '+faststart', '-f', 'mp4'])
         writer.send(None)
         try:
             for picture in chain([first], pictures):
-                writer.send(picture.convert('RGB').tobytes())
+                writer.send(picture.tobytes())
         finally:
             writer.close()
         imageio_ffmpeg.count_frames_and_secs(str(partial.resolve()))  # Closing hides a failure.
@@ -51,5 +53,7 @@ def write_video(frames: Iterable[Tensor], path: Path, fps: int) -> None:
 
 def _enlarged(frames: Iterable[Tensor]) -> Iterator[Image.Image]:
     for frame in frames:
-        side = max(SMALLEST, frame.shape[-1])
-        yield to_picture(frame).resize((side, side), Image.Resampling.NEAREST)
+        picture = to_picture(to_rgb(frame))
+        factor = math.ceil(SMALLEST / max(picture.size))
+        yield picture.resize((factor * picture.width, factor * picture.height),
+                             Image.Resampling.NEAREST)

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
+from stransgan_mm.datasets.color import flattened
 from stransgan_mm.datasets.crops import CROPS, FILTERS
 from stransgan_mm.datasets.decoding import decode
 
@@ -24,8 +25,9 @@ def saved(image, kind, **options):
     return file.getvalue()
 
 
-def pixels(data, name='a.png', **options):
-    return np.asarray(decode(io.BytesIO(data), name, **options)).astype(int)
+def pixels(data, name='a.png', as_stored=False):
+    found, = decode(io.BytesIO(data), name, as_stored, {})
+    return np.asarray(flattened(found.image)).astype(int)
 
 
 def deep(image):
@@ -143,7 +145,7 @@ def png_header(width, height):
         (b'', 'a.jpg', 'empty'),
         (b'%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n', 'a.png', 'not an image'),
         (saved(CLEAN, 'TIFF'), 'a.NEF', 'not supported'),
-        (saved(Image.new('F', (2, 2), 37.0), 'TIFF'), 'a.tif', 'white is unknown'),
+        (saved(Image.new('F', (2, 2), np.nan), 'TIFF'), 'a.tif', 'NaN'),
     ],
     ids=range(7))
 def test_bad_images_say_why(data, name, message):
@@ -155,7 +157,7 @@ def test_bad_images_say_why(data, name, message):
 def test_crops_give_squares_and_match_torchvision(width, height, size):
     image = picture(0, width, height)
     results = {
-        name: CROPS[name](image, size, FILTERS['bilinear'])
+        name: CROPS[name](image, (size, size), FILTERS['bilinear'])
         for name in ('center', 'squash', 'short_side', 'adm')
     }
     assert {result.size for result in results.values()} == {(size, size)}
@@ -170,7 +172,7 @@ def test_crops_give_squares_and_match_torchvision(width, height, size):
 def test_celeba_crops_take_the_published_regions(side, top, left):
     face, crop = picture(0, 178, 218), CROPS[f'celeba{side}']
     np.testing.assert_array_equal(
-        crop(face, side, FILTERS['box']),
+        crop(face, (side, side), FILTERS['box']),
         np.asarray(face)[top:top + side, left:left + side])
     with pytest.raises(ValueError, match='178x218'):
-        crop(CLEAN, 8, FILTERS['box'])
+        crop(CLEAN, (8, 8), FILTERS['box'])

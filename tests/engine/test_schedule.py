@@ -18,7 +18,7 @@ def rates_of(plan, seconds, done=0, stop=None):
     group, rates, clock = dict(lr=1.0), [], SimpleNamespace(now=0.0)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(schedule, 'time', SimpleNamespace(monotonic=lambda: clock.now))
-        plan.start(done, dict(g=SimpleNamespace(param_groups=[group])))
+        plan.start(done, dict(generator=SimpleNamespace(param_groups=[group])))
         while done < plan.length and done != stop:
             plan.before_iteration(done)
             rates.append(group['lr'])
@@ -30,6 +30,11 @@ def rates_of(plan, seconds, done=0, stop=None):
 
 def test_the_rates_fall_linearly_over_the_last_share():
     assert rates_of(Schedule(10, None, 0.4), float) == pytest.approx([1] * 7 + [0.75, 0.5, 0.25])
+
+
+def test_the_generators_rate_rises_over_the_warm_up():
+    assert rates_of(Schedule(6, None, 0.5, 4),
+                    float) == pytest.approx([0.25, 0.5, 0.75, 1, 2 / 3, 1 / 3])
 
 
 @given(

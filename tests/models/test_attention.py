@@ -15,19 +15,20 @@ KINDS = ['GlobalAttention', 'GridAttention', 'SwinAttention', 'MultiAxisAttentio
 
 def dense_attention(layer, kind, x, window, shifted):
     """All pairs of tokens, with a mask that is written in coordinates."""
-    _, side, _, dim = x.shape
+    _, *sides, dim = x.shape
     heads, width = layer.num_heads, dim // layer.num_heads
-    window = side if kind == 'GlobalAttention' else min(window, side)
-    shift = window // 2 if kind == 'SwinAttention' and shifted and window < side else 0
-    row, column = torch.arange(side).repeat_interleave(side), torch.arange(side).repeat(side)
+    places = torch.cartesian_prod(*map(torch.arange, sides)).T  # Each token's row and column.
+    windows = torch.tensor(sides).clamp(max=99 if kind == 'GlobalAttention' else window)[:, None]
+    shifts = windows // 2 * (windows < torch.tensor(sides)[:, None])
+    shifts = shifts * (kind == 'SwinAttention' and shifted)
 
-    def same(f):
-        return (f(row)[:, None] == f(row)) & (f(column)[:, None] == f(column))
+    def same(cells):
+        return (cells[:, :, None] == cells[:, None]).all(0)
 
-    allowed = same(lambda i: (i - shift) // window).repeat(heads, 1, 1)
+    allowed = same((places - shifts) // windows).repeat(heads, 1, 1)
     qkv = x.flatten(1, 2) @ layer.qkv.weight.T + layer.qkv.bias
     if kind == 'MultiAxisAttention':
-        allowed[heads // 2:] = same(lambda i: i % window)
+        allowed[heads // 2:] = same(places % windows)
         q, k, v = qkv.split([dim, width, width], dim=2)
         k, v = k.repeat(1, 1, heads), v.repeat(1, 1, heads)
     else:
@@ -35,9 +36,9 @@ def dense_attention(layer, kind, x, window, shifted):
     q, k, v = (t.unflatten(2, (heads, width)) for t in (q, k, v))
     logits = torch.einsum('bqhd,bkhd->bhqk', q, k) / width**0.5
     if layer.rel_pos:
-        dy, dx = ((i[:, None] - i).clamp(1 - window, window - 1) + window - 1
-                  for i in (row, column))
-        logits = logits + layer.bias_table[dy * (2 * window - 1) + dx].permute(2, 0, 1)
+        dy, dx = ((i[:, None] - i).clamp(1 - n, n - 1) + n - 1
+                  for i, n in zip(places, windows, strict=True))
+        logits = logits + layer.bias_table[dy * (2 * windows[1] - 1) + dx].permute(2, 0, 1)
     weights = logits.masked_fill(~allowed, -torch.inf).softmax(-1)
     out = torch.einsum('bhqk,bkhd->bqhd', weights, v).flatten(2)
     return (out @ layer.proj.weight.T + layer.proj.bias).view(x.shape)
@@ -48,28 +49,30 @@ def dense_attention(layer, kind, x, window, shifted):
 @given(
     window=st.integers(1, 5),
     across=st.integers(1, 4),
+    down=st.integers(1, 4),
     oversize=st.booleans(),
     heads=st.sampled_from([2, 4]),
     shifted=st.booleans(),
     fused=st.booleans(),
     rel_pos=st.booleans(),
     batch=st.integers(1, 3))
-def test_each_kind_equals_dense_masked_attention(kind, window, across, oversize, heads, shifted,
-                                                 fused, rel_pos, batch):
-    side = window * across
-    window = 2 * side if oversize and across == 1 else window
+def test_each_kind_equals_dense_masked_attention(kind, window, across, down, oversize, heads,
+                                                 shifted, fused, rel_pos, batch):
+    height, width = (
+        max(1, window // 2) if oversize and count == 1 else window * count
+        for count in (down, across))
     layer = randomize(
         MODELS.build(
             dict(
                 type=kind,
                 dim=16,
                 num_heads=heads,
-                side=side,
+                side=f'{width}x{height}',
                 shifted=shifted,
                 fused=fused,
                 window_size=window,
                 rel_pos=rel_pos and kind != 'MultiAxisAttention'))).double()
-    x = torch.randn(batch, side, side, 16, dtype=torch.float64, requires_grad=True)
+    x = torch.randn(batch, height, width, 16, dtype=torch.float64, requires_grad=True)
     ours, theirs = layer(x), dense_attention(layer, kind, x, window, shifted)
     torch.testing.assert_close(ours, theirs)
     direction, inputs = torch.randn_like(x), [x, *layer.parameters()]

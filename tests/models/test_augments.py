@@ -41,7 +41,7 @@ def test_colour_equals_the_five_matrices_in_turn():
 @pytest.mark.parametrize('p', [0.2, 0.6])
 def test_gates_open_as_often_as_the_recipe_says(p):
     draw = Draws(40_000, torch.tensor(p))
-    geometry = random_geometry(draw, 32)
+    geometry = random_geometry(draw, 32, 32)
 
     def share(event):
         return pytest.approx(event.float().mean().item(), abs=0.01)
@@ -57,7 +57,7 @@ def test_gates_open_as_often_as_the_recipe_says(p):
 
 
 def test_geometry_has_the_recipes_spread():
-    geometry = random_geometry(Draws(40_000, torch.tensor(1.0)), 32)
+    geometry = random_geometry(Draws(40_000, torch.tensor(1.0)), 32, 32)
     assert (geometry.det().abs().log2() / 2).std().item() == pytest.approx(0.2, rel=0.03)
     values = torch.linalg.svdvals(geometry[:, :2, :2])
     assert ((values[:, 0] / values[:, 1]).log2() /

@@ -15,7 +15,7 @@ from stransgan_mm.engine import GANOptimWrapperConstructor
 from stransgan_mm.errors import UserError
 from stransgan_mm.models import FeatureDiscriminator, STransGenerator
 from stransgan_mm.models.discriminators.features import GroupBatchNorm
-from stransgan_mm.models.layers.backbone import _fold_batch_norms, as_rgb
+from stransgan_mm.models.layers.backbone import _fold_batch_norms
 from stransgan_mm.registry import MODELS
 
 RESNET, VIT = 'test_resnet.r160_in1k', 'test_vit.r160_in1k'
@@ -24,7 +24,7 @@ RESNET, VIT = 'test_resnet.r160_in1k', 'test_vit.r160_in1k'
 @pytest.mark.parametrize('name', [RESNET, VIT, 'test_efficientnet.r160_in1k'])
 def test_the_features_are_timms_own_on_a_rectangle(name, backbone):
     settings, images = backbone(name), torch.rand(2, 3, 32, 48) * 2 - 1
-    ours = FeatureDiscriminator((32, 48), **settings).train()
+    ours = FeatureDiscriminator('48x32', **settings).train()
     theirs = timm.create_model(
         name,
         pretrained=True,
@@ -58,12 +58,11 @@ def test_a_norm_that_does_not_follow_its_neighbour_is_not_folded():
     torch.testing.assert_close(_fold_batch_norms(net, x)(x), net(x))
 
 
-def test_grey_and_transparent_images_become_rgb():
-    grey = torch.rand(2, 1, 4, 4)
-    assert torch.equal(as_rgb(grey), grey.repeat(1, 3, 1, 1))
-    colour = torch.rand(2, 3, 4, 4)
-    for alpha, expected in (1, colour), (0, colour / 2), (-1, 0 * colour):
-        assert torch.equal(as_rgb(torch.cat([colour, torch.full_like(grey, alpha)], 1)), expected)
+def test_grey_is_repeated_and_alpha_is_left_to_the_pixel_discriminator(backbone):
+    features, grey = FeatureDiscriminator(32, **backbone()).backbone, torch.rand(2, 1, 32, 32)
+    rgba = torch.cat([grey, grey, grey, torch.rand_like(grey)], dim=1)
+    for images in grey, rgba:
+        torch.testing.assert_close(features(images), features(rgba[:, :3]))
 
 
 def test_only_the_heads_and_a_digest_are_stored(backbone):

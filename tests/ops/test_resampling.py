@@ -65,35 +65,36 @@ def test_pixel_shuffle_matches_torch():
 def test_random_shift_moves_whole_images_within_reach():
     x = torch.zeros(400, 2, 8, 8)
     x[:, :, 4, 3] = 1
-    places = random_shift(x, 1, 'constant').nonzero()
+    places = random_shift(x, (1, 2), 'constant').nonzero()
     assert len(places) == 800
     assert {tuple(p)
             for p in places[:, 2:].tolist()} == {(r, c)
                                                  for r in (3, 4, 5)
-                                                 for c in (2, 3, 4)}
+                                                 for c in (1, 2, 3, 4, 5)}
 
 
 def scipy_warp(image, matrix):
     """The five steps of ADA's warp, one at a time."""
-    side, taps = len(image), np.array(SYM6) / sum(SYM6)
-    x = np.pad(image, side - 1, 'reflect')
+    taps = np.array(SYM6) / sum(SYM6)
+    x = np.pad(image, [(side - 1, side - 1) for side in image.shape], 'reflect')
     for axis in 0, 1:
         x = scipy.signal.upfirdn(
             2 * taps, x, up=2, axis=axis).take(range(5, 5 + 2 * x.shape[axis]), axis)
-    u = np.arange(2 * (side + 6)) - (2 * (side + 6) - 1) / 2
-    points = np.stack([*np.meshgrid((u + 0.5) / 2, (u + 0.5) / 2), np.ones((len(u), len(u)))])
-    columns, rows, _ = 2 * np.einsum('ij,jhw->ihw', matrix, points) - 0.5 + (len(x) - 1) / 2
+    v, u = (np.arange(2 * (side + 6)) - (2 * (side + 6) - 1) / 2 for side in image.shape)
+    points = np.stack([*np.meshgrid((u + 0.5) / 2, (v + 0.5) / 2), np.ones((len(v), len(u)))])
+    columns, rows, _ = 2 * np.einsum('ij,jhw->ihw', matrix, points) - 0.5
+    rows, columns = rows + (x.shape[0] - 1) / 2, columns + (x.shape[1] - 1) / 2
     canvas = scipy.ndimage.map_coordinates(x, [rows, columns], order=1, mode='grid-constant')
     return scipy.signal.correlate2d(canvas[1:-1, 1:-1], np.outer(taps, taps), 'valid')[::2, ::2]
 
 
 @given(
-    st.sampled_from([8, 16, 32]), st.floats(-math.pi, math.pi), st.floats(0.5, 2), st.floats(-9, 9),
-    st.floats(-9, 9))
-def test_warp_matches_the_steps_done_in_scipy(side, angle, zoom, x, y):
+    st.sampled_from([(8, 8), (32, 32), (8, 24), (20, 12)]), st.floats(-math.pi, math.pi),
+    st.floats(0.5, 2), st.floats(-9, 9), st.floats(-9, 9))
+def test_warp_matches_the_steps_done_in_scipy(shape, angle, zoom, x, y):
     cos, sin = math.cos(angle), math.sin(angle)
     matrix = np.array([[zoom * cos, -sin, x], [zoom * sin, cos, y], [0, 0, 1]])
-    image = torch.randn(1, 1, side, side, dtype=torch.float64)
+    image = torch.randn(1, 1, *shape, dtype=torch.float64)
     np.testing.assert_allclose(
         warp(image,
              torch.tensor(matrix)[None])[0, 0],

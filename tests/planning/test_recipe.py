@@ -8,6 +8,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+import torch.nn.functional as F
 from helpers import TINY, assert_same_run, cli, log_of, run, train_cli, train_tiny, write_pictures
 from mmengine import Config
 
@@ -143,22 +144,22 @@ def test_without_a_network_it_stops_before_the_data_and_names_the_choices(here):
         assert 'Dry run' in run('train.py', 'custom_offline', *DATA, '--dry-run', env=env)
 
 
-def test_growing_keeps_the_trunk_the_heads_and_the_colours(local):
-    first_run(local)
+def test_growing_keeps_the_heads_and_the_very_pictures(local):
+    first_run(local, '--size', 64)
     options = dict(pair.split('=') for pair in local[:3]) | {
         'load_from': 'work_dirs/custom',
         'work_dir': 'grown',
-        'train_cfg.imitation_steps': 0
+        'model.precision': 'fp32'
     }
-    runner = GANRunner.from_cfg(apis.load_config('custom', 'photos', 64, options))
+    runner = GANRunner.from_cfg(apis.load_config('custom', 'photos', 128, options))
     runner.load_or_resume()
     old, new = read_checkpoint('work_dirs/custom')['state_dict'], runner.model.state_dict()
     assert runner.plan.config['model_size'] == 'tiny'
-    assert all(
-        torch.equal(old[key], new[key])
-        for key in old
-        if key.startswith(('generator_ema', 'extra')))
-    assert runner.model.generator(*runner.model.draw_inputs(2)).shape == (2, 3, 64, 64)
+    assert runner.train_loop.schedule.warmup_iters == 100
+    assert all(torch.equal(old[key], new[key]) for key in old if key.startswith('extra'))
+    inputs = runner.model.draw_inputs(2)
+    enlarged = F.interpolate(apis.load_generator('work_dirs/custom')(*inputs), 128, mode='bilinear')
+    torch.testing.assert_close(runner.model.generator(*inputs), enlarged)
 
 
 @pytest.mark.parametrize('name', MODEL_SIZES)

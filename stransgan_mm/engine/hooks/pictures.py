@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.dist import master_only
 
@@ -12,8 +13,10 @@ from ...errors import check_count
 from ...models.sampling import render_seeds, sampling_batch
 from ...registry import HOOKS
 from ...storage.history import read_history
-from ...storage.work_dir import CURVES, SAMPLES
-from ...utils.images import save_grid, tile
+from ...storage.outputs import check_outputs
+from ...storage.work_dir import CURVES, REALS, SAMPLES
+from ...utils.images import save_grid, tile, to_rgb
+from ...utils.sizes import Size, area
 from ..failsafe import Failsafe
 from ..runner import GANRunner
 from .periodic import PeriodicHook
@@ -25,6 +28,8 @@ MAX_CLASS_ROWS = 16
 @HOOKS.register_module()
 class SampleGridHook(PeriodicHook):
     """Writes the same seeds to ``samples/``. A conditional model gets a row per class.
+
+    At the start it writes ``reals.png``: some training images, as the networks see them.
 
     Args:
         side: Images along each side of the grid; by default 8, and 4 above 128 pixels.
@@ -43,6 +48,17 @@ class SampleGridHook(PeriodicHook):
     def before_train(self, runner: GANRunner) -> None:
         self.first_due = time.monotonic() + (self.first_seconds
                                              or math.inf) if not runner.iter else math.inf
+        Failsafe(self._draw_reals, 'The grid of real images', runner.logger)(runner)
+
+    @master_only
+    def _draw_reals(self, runner: GANRunner) -> None:
+        data, path = runner.dataset, Path(runner.work_dir) / REALS
+        check_outputs(unnamed=[path])
+        count = min(len(data), self._columns(data.size)**2)
+        save_grid(data.read(np.linspace(0, len(data) - 1, count, dtype=int)), path)
+
+    def _columns(self, size: Size) -> int:
+        return self.side or (8 if area(size) <= 128**2 else 4)
 
     @master_only
     def after_train_iter(self,
@@ -62,7 +78,7 @@ class SampleGridHook(PeriodicHook):
     def _draw(self, runner: GANRunner) -> float:
         """Returns the spread along each row, so that one picture a class counts as collapse."""
         model, size = runner.model, runner.dataset.size
-        columns = self.side or (8 if size <= 128 else 4)
+        columns = self._columns(size)
         rows = min(model.num_classes, MAX_CLASS_ROWS) or columns
         generator, parts = model.averaged_generator(), []
         for seeds in torch.arange(rows * columns).split(sampling_batch(size)):
@@ -72,9 +88,9 @@ class SampleGridHook(PeriodicHook):
 
         save_grid(images,
                   Path(runner.work_dir) / SAMPLES / f'iter_{model.iteration:07d}.png', columns)
-        runner.visualizer.add_image(
-            'samples',
-            tile(images, columns).expand(3, -1, -1).permute(1, 2, 0).numpy(), model.iteration)
+        runner.visualizer.add_image('samples',
+                                    to_rgb(tile(images, columns)).permute(1, 2, 0).numpy(),
+                                    model.iteration)
         return float((images.unflatten(0, (rows, columns)) / 255).std(dim=1).mean())
 
 

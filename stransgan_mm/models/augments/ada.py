@@ -40,10 +40,13 @@ class ADA(nn.Module):
             self.register_buffer(name, torch.zeros(()))
 
     def forward(self, images: Tensor) -> Tensor:
-        count, channels, _, side = images.shape
+        count, channels, height, width = images.shape
         draw = Draws(count, self.p.clamp(*self.bounds).to(images.dtype))
-        images = warp(images, random_geometry(draw, side))
-        matrix, offset = random_colour(draw, channels)
+        images = warp(images, random_geometry(draw, height, width))
+        matrix, offset = random_colour(draw, min(channels, 3))
+        if channels == 4:  # Alpha passes through.
+            colour = torch.baddbmm(offset, matrix, images[:, :3].flatten(2))
+            return torch.cat([colour.view(count, 3, height, width), images[:, 3:]], dim=1)
         return torch.baddbmm(offset, matrix, images.flatten(2)).view(images.shape)
 
     def adapt(self, r: Tensor, batch: int, iteration: int) -> dict[str, Tensor]:

@@ -47,24 +47,28 @@ def _shift(xy: Tensor) -> Tensor:
     return _affine(one, zero, xy[0], zero, one, xy[1])
 
 
-def random_geometry(draw: Draws, side: int) -> Tensor:
+def random_geometry(draw: Draws, height: int, width: int) -> Tensor:
     """``(B, 3, 3)`` maps from output to input pixels.
 
     These are the inverses of the transforms. Each draw is symmetric, so an inverse is
     drawn just as the transform is.
     """
+
+    def in_proportion(xy: Tensor) -> Tensor:
+        return torch.stack([xy[0], xy[1] * (height / width)])
+
     p_rotation = 1 - (1 - draw.p).clamp(0, 1).sqrt()  # So that either has chance p.
     flip = 1 - 2 * draw.gated(draw.choice(2))
     zoom, stretch = (draw.gated(draw.normal(0.2)).exp2() for _ in range(2))
     return reduce(torch.matmul, [
         _scale(flip, torch.ones_like(flip)),
         _rotate(draw.gated(draw.choice(4)) * math.pi / 2),
-        _shift(draw.gated(draw.uniform(0.125 * side, 2)).round()),
+        _shift(in_proportion(draw.gated(draw.uniform(0.125 * width, 2))).round()),
         _scale(zoom, zoom),
         _rotate(draw.gated(draw.uniform(math.pi), p_rotation)),
         _scale(stretch, 1 / stretch),
         _rotate(draw.gated(draw.uniform(math.pi), p_rotation)),
-        _shift(draw.gated(draw.normal(0.125 * side, 2))),
+        _shift(in_proportion(draw.gated(draw.normal(0.125 * width, 2)))),
     ])
 
 

@@ -10,6 +10,8 @@ from ...registry import MODELS
 
 
 def color(x: Tensor) -> Tensor:
+    if x.shape[1] == 4:
+        return torch.cat([color(x[:, :3]), x[:, 3:]], dim=1)
     brightness, saturation, contrast = x.new_empty(3, len(x), 1, 1, 1).uniform_()
     x = x + brightness - 0.5
     x = torch.lerp(x.mean(1, keepdim=True), x, 2 * saturation)
@@ -17,15 +19,19 @@ def color(x: Tensor) -> Tensor:
 
 
 def translation(x: Tensor) -> Tensor:
-    return random_shift(x, round(x.shape[-1] / 8), 'constant')
+    height, width = x.shape[2:]
+    return random_shift(x, (round(height / 8), round(width / 8)), 'constant')
 
 
 def cutout(x: Tensor) -> Tensor:
-    side = x.shape[-1]
-    start = torch.randint(side + 1, (2, len(x), 1, 1), device=x.device) - side // 4
-    position = torch.arange(side, device=x.device)
-    rows, columns = (position >= start) & (position < start + side // 2)
+    rows, columns = (_random_half(x, side) for side in x.shape[2:])
     return x.masked_fill(rows[..., :, None] & columns[..., None, :], 0)
+
+
+def _random_half(x: Tensor, side: int) -> Tensor:
+    start = torch.randint(side + 1, (len(x), 1, 1), device=x.device) - side // 4
+    position = torch.arange(side, device=x.device)
+    return (position >= start) & (position < start + side // 2)
 
 
 POLICIES = dict(color=color, translation=translation, cutout=cutout)

@@ -6,10 +6,12 @@ from torch import Tensor, nn
 from ...errors import UserError
 from ...registry import MODELS
 from ...utils.hardware import conv_layout, full_precision, widen
+from ...utils.sizes import Size
+from ..layers.grids import resolutions
 from ..layers.labels import require_label
 from ..layers.spectral import spectral
 
-# For each image size: the blocks' widths in units of `channels`, and how many pool.
+# For each resolution: the blocks' widths in units of `channels`, and how many pool.
 ARCHITECTURES = {
     32: ((4, 4, 4, 4), 2),
     64: ((1, 2, 4, 8, 16), 4),
@@ -67,22 +69,23 @@ class BigGANDiscriminator(nn.Module):
     """
 
     def __init__(self,
-                 size: int = 128,
+                 size: Size = 128,
                  in_channels: int = 3,
                  channels: int = 96,
                  attention_at: int | None = 64,
                  num_classes: int = 0) -> None:
         super().__init__()
-        if size not in ARCHITECTURES:
-            raise UserError(f"BigGAN's discriminator has the sizes {list(ARCHITECTURES)}, "
-                            f'not {size}.')
-        factors, pools = ARCHITECTURES[size]
+        resolution = resolutions(size)[-1]
+        if resolution not in ARCHITECTURES:
+            raise UserError(f"BigGAN's discriminator has the resolutions {list(ARCHITECTURES)}, "
+                            f'and the size {size} counts as {resolution}.')
+        factors, pools = ARCHITECTURES[resolution]
         self.blocks = nn.Sequential()
         dim = in_channels
         for i, factor in enumerate(factors):
             self.blocks.append(ResidualBlock(dim, channels * factor, i < pools, i == 0))
             dim = channels * factor
-            if i < pools and size >> (i + 1) == attention_at:
+            if i < pools and resolution >> (i + 1) == attention_at:
                 self.blocks.append(SelfAttention(dim))
         self.out = spectral(nn.Linear(dim, 1))
         self.class_embedding = spectral(nn.Embedding(num_classes, dim)) if num_classes else None

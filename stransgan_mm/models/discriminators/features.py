@@ -9,6 +9,7 @@ from ...errors import UserError, check_count
 from ...ops.batch_groups import group_mean
 from ...registry import MODELS
 from ...utils.hardware import widen
+from ...utils.sizes import Size, shape_of
 from ..layers.backbone import FrozenBackbone
 from ..layers.equalized import SLOPE
 from ..layers.labels import require_label
@@ -67,7 +68,7 @@ class FeatureDiscriminator(nn.Module):
     """A head on each of some stages of a timm model. Only the heads are trained and stored.
 
     Args:
-        size: The images' side, or their height and width. They may have 1 to 4 channels.
+        size: The images' side, or 'WIDTHxHEIGHT'. They may be grey, RGB or RGBA.
         backbone: A timm name.
         weights: A local file of the backbone's, in place of the download from the Hugging Face Hub.
         stages: timm's ``out_indices``: a CNN's stages, or a Transformer's blocks.
@@ -78,7 +79,7 @@ class FeatureDiscriminator(nn.Module):
     """
 
     def __init__(self,
-                 size: int | Sequence[int] = 256,
+                 size: Size = 256,
                  backbone: str = 'resnet18.a1_in1k',
                  weights: str | None = None,
                  stages: Sequence[int] = (1, 2, 3),
@@ -90,7 +91,7 @@ class FeatureDiscriminator(nn.Module):
         check_count("A feature head's width", width)
         if not stages:
             raise UserError('A FeatureDiscriminator needs one or more stages.')
-        sides = (size, size) if isinstance(size, int) else size
+        sides = shape_of(size)
         shorter = min(sides) if backbone_side is None else backbone_side
         check_count('backbone_side', shorter)
         height, breadth = (round(side * shorter / min(sides)) for side in sides)

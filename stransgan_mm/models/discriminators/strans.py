@@ -7,10 +7,12 @@ from torch import Tensor, nn
 from ...errors import check_choice
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
+from ...utils.sizes import Size
 from ..layers.equalized import SLOPE, DiscriminatorHead, DownBlock, EqualConv, EqualLinear
+from ..layers.grids import grids
 from ..layers.labels import require_label
 from ..layers.linear import Linear
-from ..layers.stage import Downsample, Stage, attention_at, resolutions, swin_by_default
+from ..layers.stage import Downsample, Stage, attention_at, swin_by_default
 from .stylegan2 import channel_schedule
 
 LEAKY_RELU = dict(type='LeakyReLU', negative_slope=SLOPE)
@@ -58,7 +60,7 @@ class STransDiscriminator(nn.Module):
     """
 
     def __init__(self,
-                 size: int = 256,
+                 size: Size = 256,
                  in_channels: int = 3,
                  channel_base: int = 16384,
                  max_channels: int = 512,
@@ -77,7 +79,8 @@ class STransDiscriminator(nn.Module):
         check_choice('tokenizer', tokenizer, ('conv', 'patch'))
         attention = swin_by_default(attention)
         act_cfg = act_cfg or LEAKY_RELU
-        sides = resolutions(size, smallest=32)
+        maps = grids(size, least_doublings=3)
+        sides = list(maps)
         dims = channel_schedule(sides, channel_base, max_channels)
 
         self.tokenizer = (
@@ -90,7 +93,7 @@ class STransDiscriminator(nn.Module):
                 f'at{sides[i]}',
                 Stage(
                     dims[i],
-                    sides[i],
+                    maps[sides[i]],
                     depth,
                     num_heads,
                     attention_at(attention, i - 1),
@@ -101,7 +104,7 @@ class STransDiscriminator(nn.Module):
                     closing_act=closing_act,
                     skip_proj=skip_proj))
             self.stages.add_module(f'from{sides[i]}', Downsample(dims[i], dims[i - 1], multiplier))
-        self.head = DiscriminatorHead(dims[0], mbstd_group)
+        self.head = DiscriminatorHead(dims[0], maps[4], mbstd_group)
         self.out = EqualLinear(dims[0], 1)
         self.class_embedding = nn.Embedding(num_classes, dims[0]) if num_classes else None
 

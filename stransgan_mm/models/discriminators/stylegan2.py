@@ -7,9 +7,10 @@ from torch import Tensor, nn
 
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
+from ...utils.sizes import Size
 from ..layers.equalized import DiscriminatorHead, DownBlock, EqualConv, EqualLinear
+from ..layers.grids import grids, resolutions
 from ..layers.labels import require_label
-from ..layers.stage import resolutions
 
 
 def channel_schedule(sides: list[int], base: int, most: int) -> list[int]:
@@ -37,9 +38,9 @@ class _ConvDiscriminator(nn.Module):
     from_rgb: nn.Module
     blocks: nn.Sequential
 
-    def _add_head(self, dim: int, mbstd_group: int | None, num_classes: int,
+    def _add_head(self, dim: int, size: Size, mbstd_group: int | None, num_classes: int,
                   mapping_depth: int) -> None:
-        self.head = DiscriminatorHead(dim, mbstd_group)
+        self.head = DiscriminatorHead(dim, grids(size)[4], mbstd_group)
         self.out = EqualLinear(dim, dim if num_classes else 1)
         self.mapping = LabelMapping(num_classes, dim, mapping_depth) if num_classes else None
 
@@ -67,7 +68,7 @@ class StyleGAN2Discriminator(_ConvDiscriminator):
     """
 
     def __init__(self,
-                 size: int = 256,
+                 size: Size = 256,
                  in_channels: int = 3,
                  channel_base: int = 16384,
                  max_channels: int = 512,
@@ -83,7 +84,7 @@ class StyleGAN2Discriminator(_ConvDiscriminator):
         self.blocks = nn.Sequential()
         for side, pair in zip(sides[:-1], pairwise(dims), strict=True):
             self.blocks.add_module(f'at{side}', DownBlock(*pair, residual))
-        self._add_head(dims[-1], mbstd_group, num_classes, mapping_depth)
+        self._add_head(dims[-1], size, mbstd_group, num_classes, mapping_depth)
 
 
 @MODELS.register_module()
@@ -95,7 +96,7 @@ class StridedDiscriminator(_ConvDiscriminator):
     """
 
     def __init__(self,
-                 size: int = 256,
+                 size: Size = 256,
                  in_channels: int = 3,
                  channel_base: int = 16384,
                  max_channels: int = 512,
@@ -109,4 +110,4 @@ class StridedDiscriminator(_ConvDiscriminator):
         self.blocks = nn.Sequential()
         for side, pair in zip(sides[1:-1], pairwise(dims), strict=True):
             self.blocks.add_module(f'at{side}', EqualConv(*pair, 4, stride=2, padding=1))
-        self._add_head(dims[-1], mbstd_group, num_classes, mapping_depth)
+        self._add_head(dims[-1], size, mbstd_group, num_classes, mapping_depth)

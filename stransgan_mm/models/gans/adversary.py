@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ...errors import UserError
 from ...registry import MODELS
+from ...utils.images import premultiplied
 from ..losses import DiscriminatorPass, Regularizer
 from ..networks import build_discriminator
 from .preprocessor import Batch
@@ -56,7 +57,7 @@ class Adversary(nn.Module):
             return self.discriminator(images, labels)
 
     def forward(self, batch: Batch) -> DiscriminatorPass:
-        augmented = self.augment(batch.images)
+        augmented = self.augment(premultiplied(batch.images))
         return DiscriminatorPass(*batch, augmented, self.logits(augmented, batch.labels))
 
     def detached_pass(self, side: str, batch: Batch, interval: int = 1) -> DiscriminatorPass:

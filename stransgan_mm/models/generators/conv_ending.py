@@ -11,6 +11,7 @@ from ...utils.hardware import conv_layout, widen
 from ..layers.equalized import SLOPE
 from ..layers.linear import Linear
 
+DRAWING_STAGES = 2
 GAIN = 2  # Makes up for what torch's initialisation and the activation take from the variance.
 
 
@@ -29,15 +30,28 @@ class ConvStage(nn.Module):
 
 
 class ConvEnding(nn.Module):
-    """From ``(B, H, W, dims[0])`` tokens to pixels, with a doubling for each further width."""
+    """From ``(B, H, W, dims[0])`` tokens to pixels, with a doubling for each further width.
+
+    The first two stages draw the picture. Each later one enlarges it and adds detail, starting
+    with none, so a model that grows by such a stage keeps its pictures.
+    """
 
     def __init__(self, dims: Sequence[int], condition_dim: int, channels: int) -> None:
         super().__init__()
         self.stages = nn.ModuleList(ConvStage(*pair, condition_dim) for pair in pairwise(dims))
-        self.out = nn.Conv2d(dims[-1], channels, 3, padding=1)
+        self.out = nn.Conv2d(dims[:DRAWING_STAGES + 1][-1], channels, 3, padding=1)
+        self.details = nn.ModuleList(
+            nn.Conv2d(dim, channels, 3, padding=1) for dim in dims[DRAWING_STAGES + 1:])
+        for weight in self.details.parameters():
+            nn.init.zeros_(weight)
 
     def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
         x = conv_layout(F.layer_norm(tokens, tokens.shape[-1:]).permute(0, 3, 1, 2))
-        for stage in self.stages:
+        stages = list(self.stages)
+        for stage in stages[:DRAWING_STAGES]:
             x = stage(x, condition)
-        return widen(self.out(x)).permute(0, 2, 3, 1)
+        images = widen(self.out(x))
+        for stage, detail in zip(stages[DRAWING_STAGES:], self.details, strict=True):
+            x = stage(x, condition)
+            images = F.interpolate(images, scale_factor=2, mode='bilinear') + widen(detail(x))
+        return images.permute(0, 2, 3, 1)

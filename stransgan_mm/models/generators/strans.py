@@ -12,11 +12,13 @@ from ...ops.recompute import direct, recomputed
 from ...ops.tiles import map_tiles, tile_count
 from ...registry import MODELS
 from ...utils.hardware import full_precision, widen
+from ...utils.sizes import Size, parse_size, shape_of
 from ..layers.equalized import SLOPE
+from ..layers.grids import grids
 from ..layers.labels import require_label
 from ..layers.linear import Linear, truncated_normal
 from ..layers.norms import LayerNorm, is_per_token
-from ..layers.stage import Stage, Upsample, at_stage, attention_at, resolutions, swin_by_default
+from ..layers.stage import Stage, Upsample, at_stage, attention_at, swin_by_default
 from .conv_ending import ConvEnding
 
 GLOBAL = dict(type='GlobalAttention')
@@ -52,7 +54,8 @@ class STransGenerator(nn.Module):
     up, and its last value holds for the remaining stages, so it suits any ``size``.
 
     Args:
-        size: Side of the images, a power of two.
+        size: The images' side, or 'WIDTHxHEIGHT'. The base grid counts as 4x4 whatever its shape,
+            and so on up.
         widths: Per stage, from 4x4.
         depths: Blocks per stage, from 4x4.
         num_heads: Per stage, from 4x4.
@@ -79,7 +82,7 @@ class STransGenerator(nn.Module):
     """
 
     def __init__(self,
-                 size: int = 256,
+                 size: Size = 256,
                  out_channels: int = 3,
                  noise_size: int = 256,
                  widths: int | Sequence[int] = (512, 512, 512, 512, 128),
@@ -106,13 +109,15 @@ class STransGenerator(nn.Module):
         if num_classes and norm is None:
             raise UserError('A conditional generator needs a norm to carry the class, '
                             'such as model.generator.norm.type=AdaIN.')
-        self.size, self.out_channels = size, out_channels
+        self.size, self.out_channels = parse_size(size), out_channels
         self.noise_size, self.num_classes = noise_size, num_classes
         attention = swin_by_default(attention)
         global_attention = global_attention or GLOBAL
         check_count('conv_from', 8 if conv_from is None else conv_from, least=8)
-        all_dims = [at_stage(widths, i) for i in range(len(resolutions(size)))]
-        sides = [side for side in resolutions(size) if side < (conv_from or 2 * size)]
+        maps = grids(size)
+        never = 2 * max(maps)
+        all_dims = [at_stage(widths, i) for i in range(len(maps))]
+        sides = [side for side in maps if side < (conv_from or never)]
         dims = all_dims[:len(sides)]
         first_local = sum(side < local_from for side in sides)
         condition_dim = noise_size + (class_dim if num_classes else 0)
@@ -124,8 +129,9 @@ class STransGenerator(nn.Module):
 
         self.class_embedding = nn.Embedding(num_classes, class_dim) if num_classes else None
         self.mapping = nn.ModuleList(Linear(noise_size, noise_size) for _ in range(mapping_depth))
-        self.stem = Linear(noise_size, 16 * dims[0])
-        self.position = truncated_normal(4, 4, dims[0])
+        rows, columns = shape_of(maps[4])
+        self.stem = Linear(noise_size, rows * columns * dims[0])
+        self.position = truncated_normal(rows, columns, dims[0])
         self.upsamplers = nn.ModuleList(
             Upsample(*pair, at_stage(upsamplers, i)) for i, pair in enumerate(pairwise(dims)))
         self.stages = nn.ModuleList()
@@ -134,15 +140,15 @@ class STransGenerator(nn.Module):
             self.stages.append(
                 Stage(
                     dims[i],
-                    side,
+                    maps[side],
                     at_stage(depths, i),
                     at_stage(num_heads, i),
                     kind,
                     mlp_ratio=mlp_ratio,
                     norm=make_norm,
                     placement=placement if norm else 'config-a',
-                    recompute=side >= (recompute_from or 2 * size)))
-        self.recompute_rgb = size >= (recompute_from or 2 * size)
+                    recompute=side >= (recompute_from or never)))
+        self.recompute_rgb = max(maps) >= (recompute_from or never)
         self.to_rgb: Any
         if conv_from:
             self.to_rgb = ConvEnding(all_dims[len(dims) - 1:], condition_dim, out_channels)
@@ -195,7 +201,7 @@ class STransGenerator(nn.Module):
             for layer in self.mapping:
                 style = F.leaky_relu(layer(style), SLOPE)
             start = (noise + style) * 0.5**0.5  # From the style alone, colours lose their variety.
-        x = self.stem(start).unflatten(1, (4, 4, -1)) + self.position
+        x = self.stem(start).unflatten(1, self.position.shape) + self.position
         condition = self._condition(style, label)
         for i, stage in enumerate(self.stages):
             x = stage(self.upsamplers[i - 1](x) if i else x, condition)

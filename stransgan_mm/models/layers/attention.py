@@ -6,16 +6,20 @@ from torch import Tensor
 from ...errors import UserError, check_count
 from ...ops.windows import offsets, windows
 from ...registry import MODELS
+from ...utils.sizes import Size, shape_of, size_of
 from .grouped_attention import GroupedAttention
 
 
-def _fitted(size: int, side: int) -> int:
-    """The window's side. As in Swin, a small map is one window."""
-    check_count('window_size', size)
-    if side % min(size, side):
-        raise UserError(f'A window_size of {size} does not fit the {side}x{side} token '
-                        f'map: it must divide {side}.')
-    return min(size, side)
+def _fitted(window: int, side: int) -> int:
+    """A window's extent along one side of the map, which it must divide.
+
+    As in Swin, a small map is one window. A power of two, as all defaults are, shrinks to fit.
+    """
+    check_count('window_size', window)
+    if side % min(window, side) and window.bit_count() > 1:
+        raise UserError(f'A window_size of {window} does not fit a token map with a side of '
+                        f'{side}: it must divide {side}.')
+    return max(extent for extent in range(1, min(window, side) + 1) if side % extent == 0)
 
 
 @MODELS.register_module()
@@ -37,8 +41,9 @@ class GridAttention(GroupedAttention):
     default_window, default_rel_pos = 16, True
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
-        self.window = _fitted(self.window_size, self.side)
-        return [windows(grid, self.window)]
+        shape = [_fitted(self.window_size, side) for side in grid.shape]
+        self.window = size_of(*shape)
+        return [windows(grid, *shape)]
 
 
 @MODELS.register_module()
@@ -47,16 +52,20 @@ class SwinAttention(GroupedAttention):
     default_window, default_rel_pos = 4, True
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
-        self.window = _fitted(self.window_size, self.side)
-        self.shift = self.window // 2 if self.shifted and self.window < self.side else 0
-        return [windows(grid.roll((-self.shift, -self.shift), (0, 1)), self.window)]
+        shape = [_fitted(self.window_size, side) for side in grid.shape]
+        self.window = size_of(*shape)
+        self.shifts = [
+            extent // 2 if self.shifted and extent < side else 0
+            for extent, side in zip(shape, grid.shape, strict=True)
+        ]
+        return [windows(grid.roll([-shift for shift in self.shifts], (0, 1)), *shape)]
 
     def blocked_pairs(self, groups: Tensor) -> Tensor | None:
-        if not self.shift:
+        if not any(self.shifts):
             return None
         # Pairs further apart than a window were brought together by the roll.
-        dy, dx = offsets(groups.int(), self.side)
-        return (dy.abs() >= self.window) | (dx.abs() >= self.window)
+        (dy, dx), (height, width) = offsets(groups.int(), self.width), shape_of(self.window)
+        return (dy.abs() >= height) | (dx.abs() >= width)
 
 
 @MODELS.register_module()
@@ -69,16 +78,19 @@ class MultiAxisAttention(GroupedAttention):
     """
     default_window = 'balanced'
 
-    def __init__(self, dim: int, num_heads: int, side: int, **options: Any) -> None:
+    def __init__(self, dim: int, num_heads: int, side: Size, **options: Any) -> None:
         super().__init__(dim, 2 if num_heads == 1 else num_heads, side, **options)
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
         if self.num_heads % 2 or self.rel_pos:
             raise UserError('MultiAxisAttention needs an even num_heads, and has no rel_pos.')
-        balanced = 2**(self.side.bit_length() // 2)
-        size = balanced if self.window_size == 'balanced' else self.window_size
-        self.window = _fitted(size, self.side)
-        within = windows(grid, self.window)
+        is_balanced = self.window_size == 'balanced'
+        shape = [
+            _fitted(2**(side.bit_length() // 2) if is_balanced else self.window_size, side)
+            for side in grid.shape
+        ]
+        self.window = size_of(*shape)
+        within = windows(grid, *shape)
         return [within, within.T]
 
     def qkv_width(self) -> int:

@@ -18,13 +18,6 @@ def _channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
 
 
-def as_rgb(images: Tensor) -> Tensor:
-    """Grey becomes RGB, and a second or fourth channel is the opacity over a grey background."""
-    if images.shape[1] in (2, 4):
-        images = images[:, :-1] * (images[:, -1:] + 1) / 2
-    return images.expand(-1, 3, -1, -1)
-
-
 def _fold_batch_norms(net: nn.Module, probe: Tensor) -> nn.Module:
     """Fold each batch norm into the convolution listed before it, if that keeps the function."""
     folded = deepcopy(net)
@@ -92,7 +85,7 @@ class FrozenBackbone(nn.Module):
         self.shapes = [tuple(features.shape[1:]) for features in self(probe)]
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        x = as_rgb(images)
+        x = images[:, :3].expand(-1, 3, -1, -1)  # RGBA comes premultiplied, that is, over grey.
         if x.shape[2:] != self.input_size:
             x = F.interpolate(x, self.input_size, mode='bilinear', antialias=True)
         x = _channels_last(torch.addcmul(self.offset, x, self.gain))

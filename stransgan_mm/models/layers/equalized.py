@@ -14,6 +14,7 @@ from ...ops.batch_groups import group_mean
 from ...ops.resample import blur
 from ...ops.winograd import winograd_conv, winograd_pays
 from ...utils.hardware import conv_layout
+from ...utils.sizes import Size, area
 
 SLOPE = 0.2
 
@@ -106,10 +107,10 @@ class MinibatchStd(nn.Module):
 
 
 class DiscriminatorHead(nn.Sequential):
-    """From a ``(B, C, 4, 4)`` map to ``(B, C)`` features."""
+    """From a ``(B, C, H, W)`` map of the base grid to ``(B, C)`` features."""
 
-    def __init__(self, dim: int, mbstd_group: int | None) -> None:
+    def __init__(self, dim: int, grid: Size, mbstd_group: int | None) -> None:
         super().__init__(
             MinibatchStd(mbstd_group) if mbstd_group else nn.Identity(),
             EqualConv(dim + bool(mbstd_group), dim, 3), nn.Flatten(),
-            EqualLinear(dim * 16, dim, activate=True))
+            EqualLinear(dim * area(grid), dim, activate=True))

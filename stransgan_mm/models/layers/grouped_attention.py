@@ -9,6 +9,7 @@ from ...ops.attention import attention_weights, fused_attention, plain_attention
 from ...ops.linear_map import linear_map
 from ...ops.windows import relative_index
 from ...registry import MODELS
+from ...utils.sizes import Size, shape_of, spelled
 from .linear import Linear, truncated_normal
 
 # Tokens in one group, when the attention matrix is stored and when it is not.
@@ -66,7 +67,7 @@ class GroupedAttention(nn.Module):
     ``side``, ``shifted``, ``multiplier`` and ``fused``; a config gives the rest.
 
     Args:
-        side: Height and width of the token map.
+        side: The token map's side, or its 'WIDTHxHEIGHT'. See also ``height`` and ``width``.
         shifted: Whether this is an odd block of its stage.
         multiplier: Run-time scale of the linear layers.
         fused: Whether to use the fused kernel, which has no second derivatives.
@@ -83,7 +84,7 @@ class GroupedAttention(nn.Module):
     def __init__(self,
                  dim: int,
                  num_heads: int,
-                 side: int,
+                 side: Size,
                  shifted: bool = False,
                  multiplier: float = 1.0,
                  fused: bool = True,
@@ -93,16 +94,17 @@ class GroupedAttention(nn.Module):
         if num_heads < 1 or dim % num_heads:
             raise UserError(f'A width of {dim} cannot be split into {num_heads} heads.')
         self.dim, self.num_heads, self.side = dim, num_heads, side
+        self.height, self.width = shape_of(side)
         self.shifted, self.fused = shifted, fused
         self.window_size: Any = self.default_window if window_size is None else window_size
         self.rel_pos = self.default_rel_pos if rel_pos is None else rel_pos
 
-        groups = self.group_tokens(torch.arange(side * side).view(side, side))
+        groups = self.group_tokens(torch.arange(self.height * self.width).view(self.height, -1))
         self._check_size(max(index.shape[1] for index in groups))
         self.groupings: Any = nn.ModuleList(Grouping(index) for index in groups)
         self.register_buffer('blocked', self.blocked_pairs(groups[0]), persistent=False)
         if self.rel_pos:
-            index = relative_index(groups[0][0], side)
+            index = relative_index(groups[0][0], self.width)
             self.register_buffer('bias_index', index, persistent=False)
             self.bias_table = truncated_normal(int(index.max()) + 1, num_heads)
         self.qkv = Linear(dim, self.qkv_width(), multiplier)
@@ -121,7 +123,7 @@ class GroupedAttention(nn.Module):
         return settings
 
     def group_tokens(self, grid: Tensor) -> list[Tensor]:
-        """Arrange a ``(side, side)`` grid of token indices as ``(groups, tokens)``.
+        """Arrange an ``(H, W)`` grid of token indices as ``(groups, tokens)``.
 
         The heads are shared out evenly among the tables in the list.
         """
@@ -198,9 +200,9 @@ class GroupedAttention(nn.Module):
         stored = self.rel_pos or not self.fused
         limit = MAX_STORED_TOKENS if stored else MAX_FUSED_TOKENS
         if tokens > limit:
-            gib = self.side**2 * tokens * self.num_heads * 4 / 2**30
+            gib = self.height * self.width * tokens * self.num_heads * 4 / 2**30
             raise UserError(
-                f'{type(self).__name__} at {self.side}x{self.side} joins {tokens:,} '
+                f'{type(self).__name__} at {spelled(self.side)} joins {tokens:,} '
                 f'tokens (the limit is {limit:,}): its attention matrix has {gib:.0f} '
                 'GiB an image in each block, too much to hold in memory or to recompute. '
                 'Choose a local attention, a smaller window or a smaller image size.')

@@ -6,17 +6,10 @@ from torch import Tensor, nn
 from ...errors import UserError, check_choice, check_count
 from ...ops.resample import bilinear, pixel_shuffle, smooth
 from ...registry import MODELS
+from ...utils.sizes import Size
 from .block import TransformerBlock
 from .grouped_attention import window_of
 from .linear import Linear
-
-
-def resolutions(size: int, smallest: int = 8) -> list[int]:
-    """4, 8, ..., ``size``."""
-    if not isinstance(size, int) or size < smallest or size & (size - 1):
-        raise UserError(f'The image size must be a power of two, {smallest} or more, '
-                        f'not {size!r}.')
-    return [2**power for power in range(2, size.bit_length())]
 
 
 def at_stage(setting: Any, stage: int) -> Any:
@@ -44,7 +37,7 @@ class Stage(nn.ModuleList):
 
     def __init__(self,
                  dim: int,
-                 side: int,
+                 side: Size,
                  depth: int,
                  num_heads: int,
                  attention: dict,

@@ -72,5 +72,6 @@ class BCR(Regularizer):
 
     def forward(self, d_pass: DiscriminatorPass, discriminator: Discriminator) -> Tensor:
         images = d_pass.augmented.detach()
-        moved = random_shift(random_flip(images), images.shape[-1] // 8, 'reflect')
+        height, width = images.shape[2:]
+        moved = random_shift(random_flip(images), (height // 8, width // 8), 'reflect')
         return self.weight * F.mse_loss(discriminator(moved, d_pass.labels), d_pass.logits)
