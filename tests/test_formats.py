@@ -92,6 +92,7 @@ def test_a_stored_run_samples_and_scores_the_same(options):
     for config in 'custom', RUN / 'custom.py', 'mine.py':
         cli('test', config, RUN, '--out', 'now.json', '--cfg-options', *options)
         then, now = (json.loads(Path(name).read_text()) for name in ('scores.json', 'now.json'))
+        assert 'too few' in now['protocol'].pop('caveats')[0]
         assert now == dict(then, fd_pixels4=pytest.approx(then['fd_pixels4'], rel=1e-3))
 
 

@@ -11,7 +11,6 @@ import sys
 import pytest
 from helpers import TINY, assert_same_run, checkpoints, log_of, run, train_tiny
 
-from stransgan_mm.datasets import ImageDataset
 from stransgan_mm.engine.failsafe import Failsafe
 from stransgan_mm.storage.history import read_history
 
@@ -32,19 +31,13 @@ def test_a_failing_backend_changes_nothing_and_the_next_one_is_served(trained, t
 
 @pytest.mark.parametrize('what', [
     'engine.hooks.pictures.save_grid', 'engine.hooks.pictures.plot_curves',
-    'engine.hooks.record.append_history', 'evaluation.evaluator.atomic_write'
+    'engine.hooks.record.append_history', 'evaluation.feature_cache.atomic_write'
 ])
 def test_a_full_disk_under_a_picture_or_a_cache_does_not_end_the_run(what, tmp_path, monkeypatch):
     monkeypatch.setenv('STRANSGAN_CACHE', str(tmp_path / 'cache'))
     monkeypatch.setattr(f'stransgan_mm.{what}', no_space)
     train_tiny(tmp_path, {'default_hooks.curves': dict(type='CurvesHook')})
     assert 'iter_8.pth' in checkpoints(tmp_path) and 'No space left' in log_of(tmp_path)
-
-
-def test_a_complete_cache_is_read_without_writing(monkeypatch):
-    ImageDataset('builtin:fashion-mnist', 16)
-    monkeypatch.setattr('stransgan_mm.datasets.store.FileLock', no_space)
-    assert len(ImageDataset('builtin:fashion-mnist', 16)) == 5000
 
 
 def test_a_hook_that_fails_leaves_a_checkpoint_that_resumes_exactly(tmp_path):

@@ -28,7 +28,7 @@ CPU = torch.device('cpu')
 ALL_METRICS = [
     'FrechetDistance',
     dict(type='InceptionScore', splits=3),
-    dict(type='KernelDistance', subsets=5, subset_size=8)
+    dict(type='KernelDistance', subsets=5, subset_size=5)
 ]
 
 
@@ -87,7 +87,7 @@ def assert_agrees_with_torch_fidelity(extractor, weights, clothes):
         kid=True,
         isc_splits=3,
         kid_subsets=5,
-        kid_subset_size=8,
+        kid_subset_size=5,
         feature_extractor_weights_path=str(weights),
         verbose=False,
         save_cpu_ram=True,

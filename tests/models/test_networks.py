@@ -59,7 +59,7 @@ def test_the_ffhq_generator_has_the_papers_stages():
     layers = [[block.attn for block in stage] for stage in generator.stages]
     assert [(type(a), a.side, a.dim) for a, _ in layers[:2]] == [(GlobalAttention, 4, 512),
                                                                  (GlobalAttention, 8, 512)]
-    assert [(a.side, a.dim, a.window, a.shift, b.shift)
+    assert [(a.side, a.dim, a.window, min(a.shifts), min(b.shifts))
             for a, b in layers[2:]] == [(16, 512, 8, 0, 4), (32, 512, 8, 0, 4), (64, 128, 8, 0, 4),
                                         (128, 128, 4, 0, 2), (256, 128, 4, 0, 2)]
     assert [step.shuffle
@@ -199,7 +199,7 @@ def test_conditional_discriminators_use_and_need_the_label(build):
 
 
 @pytest.mark.parametrize('options, message', [
-    (dict(size=48), 'power of two'),
+    (dict(size=50), 'nearest sizes'),
     (dict(num_classes=3), 'needs a norm'),
     (dict(upsamplers='bilinar'), "Did you mean 'bilinear'"),
     (dict(norm=dict(type='AdaIN'), placement='d'), 'Unknown placement'),

@@ -58,7 +58,7 @@ def test_a_seed_is_the_same_alone_or_in_a_batch_and_a_label_by_name_or_index(tra
 
 
 @pytest.mark.parametrize('args, message', [
-    (['train', 'custom', '--data', 'empty', '--size', 100], 'power of two'),
+    (['train', 'custom', '--data', 'empty', '--size', 100], 'nearest sizes'),
     (['train', 'absent.py'], 'The config absent.py does not exist'),
     (['train', CONFIGS / 'ffhq256.py'], 'data/ffhq does not exist'),
     (['train', CONFIGS / 'custom.py'], '--data PATH'),
