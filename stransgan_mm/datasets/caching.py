@@ -76,11 +76,7 @@ class StoreBuilder:
             leftover.unlink()
         ours = [store for store in stores_in(self.folder) if store.host == socket.gethostname()]
         older = max(ours, key=lambda store: store.file.stat().st_mtime, default=None)
-        guess = Reading({
-            **older.reading.ranges,
-            **self.first_guess.ranges
-        }, older.reading.keeps_alpha) if older else self.first_guess
-        built = [self._build(stamp, guess, older)]
+        built = [self._build(stamp, self._guess(older), older)]
         if (suitable := self.choose(built[0])) != built[0].reading:
             built.append(self._build(stamp, suitable, built[0]))
         # Another reading of the same files may be in use. One of files that have changed is not.
@@ -90,6 +86,13 @@ class StoreBuilder:
                 store.file.with_suffix(suffix).unlink(missing_ok=True)
         prune_cache()
         return built[-1]
+
+    def _guess(self, older: Store | None) -> Reading:
+        with suppress(UserError):  # What was wrong with the older files may have been mended.
+            if older:
+                suited = self.choose(older)
+                return suited._replace(ranges=self.first_guess.ranges | suited.ranges)
+        return self.first_guess
 
     def _build(self, stamp: str, reading: Reading, older: Store | None) -> Store:
         file = self.folder / f'{stamp}-{digest(reading)}.bytes'

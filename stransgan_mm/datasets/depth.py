@@ -30,6 +30,8 @@ def extremes_of(values: np.ndarray) -> Extremes:
 
 def to_8_bits(values: np.ndarray, black: float, white: float) -> np.ndarray:
     """Floats are rounded. Integers keep their highest 8 bits, as in Pillow and OpenCV."""
+    if values.dtype == np.uint8 and (black, white) == (0, 255):
+        return values
     above = np.subtract(values, black, dtype='f4' if values.itemsize <= 2 else 'f8')
     if values.dtype.kind == 'f' or white - black < 255:
         scaled = np.rint(above * (255 / (white - black)))

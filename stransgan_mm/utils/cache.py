@@ -45,15 +45,17 @@ def mark_used(file: Path) -> None:
 
 def cache_entries() -> list[CacheEntry]:
     """The most recently used first."""
-    root, groups = cache_root(), defaultdict(dict)  # type: ignore[var-annotated]
+    root = cache_root()
+    groups: dict[tuple, dict[Path, os.stat_result]] = defaultdict(dict)
     for file in [*root.glob('images/*/*'), *root.glob('features/*')]:
         if name := OURS.fullmatch(file.relative_to(root).as_posix()):
             with suppress(FileNotFoundError):  # Another process has just removed it.
                 groups[file.parent, name['entry']][file] = file.stat()
-    entries = (
-        CacheEntry(
-            list(files), sum(each.st_size for each in files.values()),
-            max(each.st_mtime for each in files.values())) for files in groups.values() if files)
+    entries = []
+    for files in groups.values():
+        nbytes = sum(info.st_size for info in files.values())
+        entries.append(
+            CacheEntry(list(files), nbytes, max(info.st_mtime for info in files.values())))
     return sorted(entries, key=lambda entry: -entry.last_used)
 
 

@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow
 import pyarrow.parquet
 import pytest
-from helpers import cli, picture, write_pictures
+from helpers import assert_same_run, cli, picture, train_cli, train_tiny, write_pictures
 
-from stransgan_mm.datasets import ImageDataset
+from stransgan_mm import apis
+from stransgan_mm.datasets import ImageDataset, labels
 from stransgan_mm.errors import UserError
 
 PICTURES = np.stack([picture(seed, 8, 8) for seed in range(6)])
@@ -241,3 +242,16 @@ def test_a_label_file_is_not_unpacked_past_the_limit(tmp_path):
         archive.writestr('0.png', png(PICTURES[0]))
         archive.writestr('dataset.json', bytes(2**27 + 1))
     assert 'past the limit' in ImageDataset(tmp_path / 'a.zip', 8).store.label_error
+
+
+def test_a_run_that_has_a_class_for_every_number_keeps_them(here, monkeypatch):
+    """Runs in format 1 do."""
+    labelled(here / 'd', [1, 3, 3, 1])
+    with monkeypatch.context() as patch:
+        patch.setenv('STRANSGAN_CACHE', str(here / 'old cache'))
+        patch.setattr(labels, '_indexed', lambda values: (list(range(max(values) + 1)), values))
+        train_tiny('run', {'train_cfg.max_iters': 2, 'default_hooks.checkpoint.interval': 1}, 'd')
+    train_cli('run', '--resume', 'run/iter_1.pth', '--work-dir', 'again')
+    assert_same_run('run', 'again')
+    assert apis.load_training_data('run').labels.tolist() == [1, 3, 3, 1]
+    cli('test', 'run', 'run')
