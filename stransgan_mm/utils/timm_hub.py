@@ -27,6 +27,13 @@ def pretrained_facts(model: str) -> Any:
                         'model of that name.') from error
 
 
+def _blame_the_disk(model: str, error: Exception) -> None:
+    """The Hub's cache lies beside ours, so whoever cannot write the one will need both moved."""
+    if isinstance(error, OSError) and error.filename:
+        raise UserError(f'The timm model {model!r} cannot be downloaded: {error}. Point HF_HOME '
+                        'and STRANSGAN_CACHE at folders that you can write to.') from error
+
+
 def find_weights(model: str, weights: str | Path | None, setting: str = '`weights`') -> str | None:
     """The file that holds a model's weights, or None if they have still to be downloaded.
 
@@ -44,6 +51,7 @@ def find_weights(model: str, weights: str | Path | None, setting: str = '`weight
     try:
         hub.get_hf_file_metadata(hub.hf_hub_url(repository, 'config.json'), timeout=10)
     except Exception as error:  # The Hub's client has many kinds of failure.
+        _blame_the_disk(model, error)
         raise UnreachableError(
             f'The timm model {model!r} could not be loaded, because the Hugging Face Hub does not '
             f'answer for it ({type(error).__name__}). Fetch {WEIGHTS} from '
@@ -60,5 +68,7 @@ def load_pretrained(model: str, weights: str | Path | None, **options: Any) -> A
     try:
         return timm.create_model(model, pretrained=True, **options).eval()
     except Exception as error:
+        if not file:
+            _blame_the_disk(model, error)
         raise UserError(f'The timm model {model!r} could not be loaded ({error}). Check the name, '
                         'or give a local file as its `weights`.') from error

@@ -143,6 +143,9 @@ def test_without_a_network_it_stops_before_the_data_and_names_the_choices(here):
         write_pictures(here / 'photos', ['1.png', '2.png'])
         assert 'Dry run' in run('train.py', 'custom_offline', *DATA, '--dry-run', env=env)
 
+        env['HF_HOME'] = str(here / 'photos/1.png/hub')  # Not even root can write below a file.
+        assert 'Point HF_HOME' in run('train.py', 'custom', *DATA, code=1, env=env)
+
 
 def test_growing_keeps_the_heads_and_the_very_pictures(local):
     first_run(local, '--size', 64)
@@ -252,6 +255,11 @@ def test_the_log_says_once_when_there_are_too_few_images(tmp_path, has_signs):
         validate=False)
     for sign in 'memorising your 5,000 images', 'ADA is at its cap of 0.1':
         assert log_of(tmp_path).count(sign) == has_signs
+
+
+def test_adas_cap_is_reported_as_soon_as_it_is_logged(tmp_path):
+    train_tiny(tmp_path, {'model.augment.max_p': 0.1, 'train_cfg.max_iters': 10}, validate=False)
+    assert 'ADA is at its cap' in log_of(tmp_path)
 
 
 def test_an_early_grid_comes_by_the_clock(tmp_path):

@@ -18,12 +18,12 @@ class OverfittingHook(Hook):
         sure_r: The main discriminator is taken to be memorising while its r is above this. At 1,
             it accepts every training image. One on pretrained features is near that from the start.
         least_epochs: Until the images have been seen this often, it is only ahead of the generator.
-        patience: Iterations for which a sign must last.
+        patience: Iterations for which r must stay there. ADA's p needs none, as it moves slowly.
     """
 
     def __init__(self, sure_r: float = 0.9, least_epochs: float = 20, patience: int = 500) -> None:
         self.sure_r, self.least_epochs, self.patience = sure_r, least_epochs, patience
-        self.since: dict[str, int] = {}
+        self.sure_since: int | None = None
         self.reported: set[str] = set()
 
     def after_record(self, runner: GANRunner, values: dict[str, float]) -> None:
@@ -31,8 +31,8 @@ class OverfittingHook(Hook):
             return
         model, images = runner.model, len(runner.dataset)
         is_sure = values['train/ada_r'] > self.sure_r
-        if self._has_lasted('r', is_sure and model.images_seen > self.least_epochs * images,
-                            runner):
+        is_late = model.images_seen > self.least_epochs * images
+        if self._has_lasted(is_sure and is_late, model.iteration) and self._is_news('r'):
             has_ada = _controller(model.adversaries['discriminator'])
             remedy = 'Raise model.regularizers.r1.gamma.' if has_ada else (
                 'Train again with model.augment.type=ADA.')
@@ -44,20 +44,20 @@ class OverfittingHook(Hook):
             if (ada := _controller(adversary)) is None:
                 continue
             cap, p = ada.bounds[1], values[f'train/ada_p{adversary.suffix}']
-            if self._has_lasted(f'p of {name}', p > 0.98 * cap, runner):
+            if p > 0.98 * cap and self._is_news(f'p of {name}'):
                 runner.logger.warning(
                     f'ADA is at its cap of {cap:g} for the {name}, so more augmentation cannot '
-                    f'hold it back, and turned or recoloured pictures may appear. {MORE_IMAGES}')
+                    'hold back its overfitting, and turned or recoloured pictures may appear. '
+                    f'{MORE_IMAGES}')
 
-    def _has_lasted(self, sign: str, is_present: bool, runner: GANRunner) -> bool:
-        done = runner.model.iteration
-        if not is_present:
-            self.since.pop(sign, None)
-            return False
-        if sign in self.reported or done - self.since.setdefault(sign, done) < self.patience:
-            return False
+    def _has_lasted(self, is_sure: bool, done: int) -> bool:
+        self.sure_since = (self.sure_since or done) if is_sure else None
+        return done - (self.sure_since or done) >= self.patience and is_sure
+
+    def _is_news(self, sign: str) -> bool:
+        is_news = sign not in self.reported
         self.reported.add(sign)
-        return True
+        return is_news
 
 
 def _controller(adversary: Adversary) -> ADA | None:
