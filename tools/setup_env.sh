@@ -5,12 +5,13 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 extras=${1:-}
 stamp=".venv/installed-${extras:-base}"
-wanted=$(pwd && cat setup.py requirements/*.txt | cksum)
+wanted=$(pwd && cat .python-version setup.py requirements/*.txt | cksum)
 if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then
   exit 0
 fi
 
-python=${PYTHON:-python3}
+# The version in .python-version is the newest that every library has a build for.
+python=${PYTHON:-$(command -v "python$(<.python-version)" || echo python3)}
 if [[ ! -x .venv/bin/pip ]]; then
   if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
     echo "error: Python 3.10 or later is needed. Name one with PYTHON=..." >&2

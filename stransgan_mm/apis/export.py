@@ -42,8 +42,8 @@ def export_onnx(generator: TrainedGenerator, out: Path) -> None:
         raise UserError('ONNX export needs torch 2.6 or later. Export a .safetensors file here, '
                         'and convert it under a newer torch.')
     if not all(map(find_spec, ('onnx', 'onnxruntime', 'onnxscript'))):
-        raise UserError(
-            'ONNX export needs three more packages: pip install onnx onnxruntime onnxscript')
+        raise UserError('ONNX export needs three more packages: pip install onnx onnxruntime '
+                        'onnxscript. If onnxruntime has no build for your Python, use Python 3.14.')
     import onnx
     import onnxruntime
 

@@ -1,5 +1,7 @@
 """An optimiser for each player."""
 import inspect
+import pkgutil
+from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -15,6 +17,9 @@ from torch import Tensor, nn
 from ..models.gans.gan import GAN, trained_weights
 from ..registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from ..utils.settings import ABSENT, leaves, replaced
+
+# MMEngine calls this for a paramwise_cfg, and Python 3.14 has removed it.
+vars(pkgutil).setdefault('find_loader', find_spec)
 
 
 @OPTIM_WRAPPERS.register_module()
