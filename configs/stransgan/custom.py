@@ -22,7 +22,7 @@ model = dict(
             augment=dict(type='DiffAugment'),
             weight=2)),
     updates='simultaneous',
-    ema=dict(rampup=0.05),
+    ema=dict(rampup=0.1),
     # Set it where a mirror image is as good as the original, as with faces but not text.
     data_preprocessor=dict(mirror=False))
 optim_wrapper = dict(
