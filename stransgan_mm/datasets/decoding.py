@@ -11,6 +11,7 @@ from typing import IO
 import imagecodecs
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 from pillow_heif import register_heif_opener
 
 from . import tiff
@@ -79,7 +80,7 @@ def _whole(file: IO[bytes]) -> bytes:
     return read_whole(file, 'The file', MAX_FILE_BYTES)
 
 
-def _deep(image: Image.Image, file: IO[bytes], header: bytes, ranges: Ranges) -> Picture | None:
+def _deep(image: ImageFile, file: IO[bytes], header: bytes, ranges: Ranges) -> Picture | None:
     """None if the file has at most 8 bits a channel."""
     bits = None
     if image.format == 'PNG' and header[24] == 16:
