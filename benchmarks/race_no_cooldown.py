@@ -1,3 +1,0 @@
-_base_ = ['./race.py']
-
-train_cfg = dict(cooldown=0)
