@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 extras=${1:-}
 stamp=".venv/installed-${extras:-base}"
-wanted=$(pwd && cat .python-version setup.py requirements/*.txt | cksum)
+wanted=$(pwd && cat setup.py requirements/*.txt | cksum)
 if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then
   exit 0
 fi

@@ -36,6 +36,7 @@ def _attend(qkv: tl.tensor, index: tl.tensor, blocked: tl.tensor, bias: tl.tenso
     token = (item - group).to(tl.int64) * TOKENS + tl.load(index + group * TOKENS + i, i < TOKENS,
                                                            0)
     channel = tl.program_id(1) * WIDTH + d[None, :]
+    # Triton 3.9's interpreter turns a mask into integers if a scalar condition is joined to it.
     inside = (i[:, None] < tl.where(item < items, TOKENS, 0)) & (d[None, :] < WIDTH)
     source = token[:, None] * (3 * HEADS * WIDTH) + channel
     q = tl.load(qkv + source, inside, 0.0)
