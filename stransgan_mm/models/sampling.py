@@ -18,6 +18,11 @@ def render(generator: nn.Module, noise: Tensor, labels: Tensor | None) -> Tensor
     device = next(generator.parameters()).device
     with without_tf32():
         images = generator(noise.to(device), None if labels is None else labels.to(device))
+    return finished(images)
+
+
+def finished(images: Tensor) -> Tensor:
+    """A generator's output as bytes."""
     if not images.isfinite().all():
         raise UserError('The generator gives values that are not finite: its training diverged. '
                         'Go back to an earlier checkpoint, with lower learning rates.')

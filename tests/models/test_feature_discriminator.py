@@ -187,4 +187,4 @@ def test_the_conv_ending_equals_its_formula():
         x = F.leaky_relu(2 * ((1 + gamma) * stage.conv(doubled) + beta), 0.2)
     assert images.shape == (3, 4, 32, 32)
     torch.testing.assert_close(images, g.to_rgb.out(x))
-    assert g.to_rgb(torch.randn(3, 2, 5, 8, dtype=torch.float64), z).shape == (3, 8, 20, 4)
+    assert g.to_rgb(torch.randn(3, 2, 5, 8, dtype=torch.float64), [z, z]).shape == (3, 8, 20, 4)

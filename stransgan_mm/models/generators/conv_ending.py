@@ -45,13 +45,14 @@ class ConvEnding(nn.Module):
         for weight in self.details.parameters():
             nn.init.zeros_(weight)
 
-    def forward(self, tokens: Tensor, condition: Tensor) -> Tensor:
+    def forward(self, tokens: Tensor, conditions: Sequence[Tensor]) -> Tensor:
+        """Each stage has a condition of its own."""
         x = conv_layout(F.layer_norm(tokens, tokens.shape[-1:]).permute(0, 3, 1, 2))
-        stages = list(self.stages)
-        for stage in stages[:DRAWING_STAGES]:
+        stages = list(zip(self.stages, conditions, strict=True))
+        for stage, condition in stages[:DRAWING_STAGES]:
             x = stage(x, condition)
         images = widen(self.out(x))
-        for stage, detail in zip(stages[DRAWING_STAGES:], self.details, strict=True):
+        for (stage, condition), detail in zip(stages[DRAWING_STAGES:], self.details, strict=True):
             x = stage(x, condition)
             images = F.interpolate(images, scale_factor=2, mode='bilinear') + widen(detail(x))
         return images.permute(0, 2, 3, 1)

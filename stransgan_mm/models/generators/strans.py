@@ -11,7 +11,7 @@ from ...errors import UserError, check_choice, check_count
 from ...ops.recompute import direct, recomputed
 from ...ops.tiles import map_tiles, tile_count
 from ...registry import MODELS
-from ...utils.hardware import full_precision, widen
+from ...utils.hardware import full_precision
 from ...utils.sizes import Size, parse_size, shape_of
 from ..layers.equalized import SLOPE
 from ..layers.grids import grids
@@ -43,7 +43,7 @@ class ToRGB(nn.Module):
         norm, linear, activation = self.hidden
         hidden = activation(linear(norm(x, condition)))
         with full_precision(x):  # bfloat16 has too few digits for 256 grey levels.
-            return self.shortcut(x) + self.out(widen(hidden))
+            return self.shortcut(x) + self.out(hidden.to(x.dtype))
 
 
 @MODELS.register_module()
@@ -79,6 +79,10 @@ class STransGenerator(nn.Module):
         adaptive_rgb: Whether toRGB has ``norm`` too, in place of its LayerNorm.
         conv_from: From this resolution on, a stage is one modulated convolution, and toRGB is a
             convolution. None gives the paper's generator, which has neither.
+
+    Attributes:
+        has_styles: Whether the noise steers any layer after the stem.
+        style_sides: The resolution at which each of :meth:`styles` acts.
     """
 
     def __init__(self,
@@ -155,6 +159,8 @@ class STransGenerator(nn.Module):
         else:
             self.to_rgb = ToRGB(dims[-1], int(dims[-1] * mlp_ratio), out_channels,
                                 make_norm if adaptive_rgb else LayerNorm)
+        self.has_styles = norm is not None or len(sides) < len(maps)
+        self.style_sides = [4, *maps] if conv_from else [4, *maps, max(maps)]
         for layer in self.mapping:
             _fan_in(layer, gain=2**0.5)
         if init != 'swin':
@@ -196,21 +202,30 @@ class STransGenerator(nn.Module):
             label: Class indices, or ``(B, num_classes)`` weights that blend the classes.
             return_noise: Returns mmagic's dictionary of images and noise.
         """
+        images = self.synthesize(self.styles(noise, label))
+        return dict(fake_img=images, noise_batch=noise, label=label) if return_noise else images
+
+    def styles(self, noise: Tensor, label: Tensor | None = None) -> list[Tensor]:
+        """The stem's input, and then the condition of each stage and of toRGB, if that has one."""
         start = style = noise
         if self.mapping:
             for layer in self.mapping:
                 style = F.leaky_relu(layer(style), SLOPE)
             start = (noise + style) * 0.5**0.5  # From the style alone, colours lose their variety.
-        x = self.stem(start).unflatten(1, self.position.shape) + self.position
-        condition = self._condition(style, label)
-        for i, stage in enumerate(self.stages):
-            x = stage(self.upsamplers[i - 1](x) if i else x, condition)
-        images = self._pixels(x, condition).permute(0, 3, 1, 2).contiguous()
-        return dict(fake_img=images, noise_batch=noise, label=label) if return_noise else images
+        return [start] + [self._condition(style, label)] * (len(self.style_sides) - 1)
 
-    def _pixels(self, x: Tensor, condition: Tensor) -> Tensor:
+    def synthesize(self, styles: Sequence[Tensor]) -> Tensor:
+        """Images from :meth:`styles`, each of which may come from other noise."""
+        start, *conditions = styles
+        x = self.stem(start).unflatten(1, self.position.shape) + self.position
+        for i, stage in enumerate(self.stages):
+            x = stage(self.upsamplers[i - 1](x) if i else x, conditions[i])
+        return self._pixels(x, conditions[len(self.stages):]).permute(0, 3, 1, 2).contiguous()
+
+    def _pixels(self, x: Tensor, conditions: Sequence[Tensor]) -> Tensor:
         if isinstance(self.to_rgb, ConvEnding):
-            return self.to_rgb(x, condition)
+            return self.to_rgb(x, conditions)
+        condition, = conditions
         run = recomputed if self.recompute_rgb else direct
         if not is_per_token(self.to_rgb.hidden[0]) or (count := tile_count(self.to_rgb, x)) == 1:
             return run(self.to_rgb, x, condition)

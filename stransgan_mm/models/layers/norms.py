@@ -31,7 +31,8 @@ class AdaNorm(nn.Module):
 
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
         gamma, beta = widen(self.modulation(condition))[:, None, None].chunk(2, dim=-1)
-        return torch.addcmul(beta, self.normalize(widen(x)), 1 + gamma)
+        modulated = torch.addcmul(beta, self.normalize(widen(x)), 1 + gamma)
+        return modulated.to(self.modulation.weight.dtype)  # Under autocast, that is fp32.
 
 
 @MODELS.register_module()
