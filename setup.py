@@ -34,6 +34,7 @@ setup(
     python_requires='>=3.10',
     packages=find_packages(include=['stransgan_mm*']),
     package_data={'stransgan_mm': ['py.typed', 'datasets/fashion_mnist/*']},
+    # Under Python 3.10, OpenCV is held back, or it would bring NumPy 2 to an older torch.
     install_requires=requirements('runtime'),
     # ONNX is an extra because it would upgrade NumPy and protobuf under an older torch.
     extras_require=dict(onnx=requirements('onnx'), parquet=['pyarrow'], dev=requirements('dev')),

@@ -1,4 +1,4 @@
-"""Times the components and commands that tools/benchmark.py does not."""
+"""Times the components and commands that speed.py does not."""
 import subprocess
 import sys
 import tempfile
@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from stransgan_mm.apis import load_config
-from stransgan_mm.benchmark.gauges import seconds
+from baseline.gauges import seconds
 from stransgan_mm.engine import GANRunner
 from stransgan_mm.evaluation import Features
 from stransgan_mm.registry import METRICS, MODELS

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
@@ -26,6 +27,8 @@ QUICK = {
     'optim_wrapper.generator.optimizer.type': 'SOAP',
     'optim_wrapper.discriminator.optimizer.type': 'SOAP',
 }
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
+on_each_device = pytest.mark.parametrize('device', ['cpu', pytest.param('cuda', marks=needs_gpu)])
 PROTOCOL = dict(extractors={}, num_samples=9, num_real=9, seed=0, reference=dict(fingerprint='a'))
 
 

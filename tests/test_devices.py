@@ -1,27 +1,29 @@
 """Fast paths against plain ones. Each test runs on the CPU, and on a GPU where there is one."""
-import copy
-import json
 import os
 import shutil
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import QUICK, ROOT, TINY, count, randomize, train_tiny
+from baseline.gauges import memory
+from helpers import (
+    QUICK,
+    ROOT,
+    TINY,
+    assert_same_run,
+    log_of,
+    needs_gpu,
+    on_each_device,
+    randomize,
+    train_tiny,
+)
 
 from stransgan_mm.apis import load_config, load_generator, sample
-from stransgan_mm.benchmark import contenders, textbook
-from stransgan_mm.benchmark import run as bench
-from stransgan_mm.benchmark.gauges import memory
 from stransgan_mm.engine import GANOptimWrapperConstructor
-from stransgan_mm.models import ADA, STransGenerator
-from stransgan_mm.models.gans.accelerate import compile_blocks
+from stransgan_mm.models import STransGenerator
 from stransgan_mm.registry import MODELS
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason='needs a GPU')
-on_each_device = pytest.mark.parametrize('device', ['cpu', pytest.param('cuda', marks=needs_gpu)])
+from stransgan_mm.utils.hardware import without_tf32
 
 
 def outputs_and_gradients(generator, device):
@@ -53,38 +55,68 @@ def test_recomputation_changes_nothing_but_the_memory(device, norm):
 
 
 @on_each_device
+def test_a_trunk_in_bf16_adds_little_to_the_rounding_that_autocast_has(device):
+    generator = small(size=32, widths=32).to(device)
+
+    def gradient(bf16, bf16_from=None):
+        generator.bf16_from = bf16_from
+        with torch.autocast(device, torch.bfloat16, bf16), without_tf32():
+            images, gradients = outputs_and_gradients(generator, device)
+        assert images.dtype == torch.float32
+        return torch.cat([each.flatten() for each in gradients])
+
+    exact = gradient(False)
+    assert torch.equal(gradient(False, 16), exact) or device == 'cuda'
+    wide, narrow = ((gradient(True, side) - exact).norm() / exact.norm() for side in (None, 16))
+    assert wide != narrow and narrow < 0.01
+
+
 @pytest.mark.skipif(not shutil.which('g++'), reason='needs a C++ compiler')
-def test_compiled_blocks_match_eager_ones(device):
-    eager = randomize(small(size=8, local_from=8, depths=[0, 2]), 0.1).to(device)
-    compiled = copy.deepcopy(eager)
-    compile_blocks(compiled)
-    graphs = torch._dynamo.utils.counters['stats']['unique_graphs']
-    torch.testing.assert_close(
-        outputs_and_gradients(compiled, device),
-        outputs_and_gradients(eager, device),
-        atol=1e-5,
-        rtol=1e-4)
-    assert torch._dynamo.utils.counters['stats']['unique_graphs'] > graphs
-    assert compiled.state_dict().keys() == eager.state_dict().keys()
+def test_compiled_networks_agree_with_the_plain_ones_and_train(tmp_path):
+    options = {
+        'model.compile': True,
+        'model.updates': 'simultaneous',
+        'model.augment': None,
+        'model.generator.depths': [0, 0, 1],
+        'model.generator.norm': dict(type='AdaLN'),
+        'model.discriminator.type': 'StridedDiscriminator',
+        'train_cfg.max_iters': 2
+    }
+    runner = train_tiny(tmp_path, options, validate=False)
+    assert 'compile: in use' in log_of(tmp_path) and runner.model.compiled
+    load_generator(tmp_path)  # The checkpoint's keys are the plain networks'.
 
 
-def test_without_a_compiler_training_says_so(monkeypatch, tmp_path):
-    monkeypatch.setenv('PATH', '')
-    with pytest.warns(UserWarning, match='more slowly'):
-        assert train_tiny(tmp_path, {'model.compile': True, 'train_cfg.max_iters': 1}).iter == 1
+@needs_gpu
+@pytest.mark.parametrize('recipe', [{}, QUICK], ids=['adam', 'soap'])
+def test_cuda_resumes_exactly_when_it_is_deterministic(recipe, tmp_path):
+    options = {**recipe, 'randomness.deterministic': True}
+    try:
+        train_tiny(tmp_path / 'whole', options)
+        train_tiny(tmp_path / 'parts', options | {'train_cfg.max_iters': 3})
+        train_tiny(tmp_path / 'parts', {'resume': 'auto', 'train_cfg.max_iters': 8})
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert_same_run(tmp_path / 'whole', tmp_path / 'parts')
+    stored = torch.load(tmp_path / 'whole/iter_8.pth', weights_only=True)
+    assert all(value.is_cpu for value in stored['state_dict'].values())
+
+
+def test_scores_have_no_tf32_whatever_the_environment_says():
+    code = """
+import torch
+from stransgan_mm.utils.hardware import without_tf32
+flags = lambda: print(torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32)
+with without_tf32():
+    flags()
+flags()"""
+    env = {**os.environ, 'TORCH_ALLOW_TF32_CUBLAS_OVERRIDE': '1'}
+    printed = subprocess.check_output([sys.executable, '-c', code], env=env, cwd=ROOT, text=True)
+    assert printed.split() == ['False', 'False', 'True', 'True']
 
 
 @on_each_device
-def test_only_a_gpu_compiles_unasked(device, monkeypatch):
-    compiled = []
-    monkeypatch.setattr('stransgan_mm.models.gans.gan.compile_blocks', compiled.append)
-    model = MODELS.build(load_config('celeba64', size=8).model).to(device)
-    model.accelerate(), model.accelerate()
-    assert compiled == ([model.generator] if device == 'cuda' else [])
-
-
-@on_each_device
-def test_the_triton_kernel_matches_plain_attention(device):
+def test_the_triton_kernels_match_the_plain_layers(device):
     """On the CPU under Triton's interpreter, which must be chosen before the import."""
     pytest.importorskip('triton')
     env = {**os.environ, 'PYTHONPATH': str(ROOT), 'TRITON_INTERPRET': str(int(device == 'cpu'))}
@@ -92,32 +124,38 @@ def test_the_triton_kernel_matches_plain_attention(device):
 
 
 @pytest.mark.parametrize('capability, tokens, width, dtype', [(80, 16, 32, 'bf16'),
-                                                              (90, 16, 32, 'bf16'),
-                                                              (80, 64, 32, 'bf16'),
-                                                              (90, 64, 128, 'bf16')])
-def test_the_triton_kernel_compiles_without_a_device(capability, tokens, width, dtype, tmp_path,
-                                                     monkeypatch):
+                                                              (89, 64, 128, 'bf16'),
+                                                              (90, 64, 128, 'bf16'),
+                                                              (89, 64, 64, 'fp32'),
+                                                              (89, None, 128, 'bf16'),
+                                                              (90, None, 128, 'bf16')])
+def test_the_largest_triton_kernels_compile_and_fit_a_card_with_99_kb(capability, tokens, width,
+                                                                      dtype, tmp_path, monkeypatch):
+    """Attention, or with no tokens the MLP."""
     triton = pytest.importorskip('triton')
     from triton.backends.compiler import GPUTarget
 
-    from stransgan_mm.ops import triton_attention as ops
+    from stransgan_mm.ops import triton_attention, triton_mlp
     monkeypatch.setenv('TRITON_CACHE_DIR', str(tmp_path))
-    fixed = ops.constants(4, tokens, width, True, True)
-    types = dict(
-        index='*i64',
-        blocked='*i8',
-        bias='*fp32',
-        d_bias='*fp32',
-        items='i32',
-        groups='i32',
-        **dict.fromkeys(fixed, 'constexpr'))
-    for kernel in ops.forward_kernel, ops.backward_kernel:
-        source = triton.compiler.ASTSource(
-            kernel, {name: types.get(name, f'*{dtype}')
-                     for name in kernel.arg_names}, fixed)
-        built = triton.compile(source, GPUTarget('cuda', capability, 32),
-                               ops.launch_options(tokens))
-        assert built.asm['cubin'] and built.metadata.shared <= 160 * 1024
+    if tokens:
+        kind = dict(bf16=torch.bfloat16, fp32=torch.float32)[dtype]
+        assert triton_attention.fits(tokens, width, kind)
+        assert tokens < 64 or not triton_attention.fits(tokens, width + 1, kind)
+        ops, fixed = triton_attention, triton_attention.constants(4, tokens, width, True, True)
+        options = [ops.launch_options(tokens)] * 2
+    else:
+        assert triton_mlp.fits(width, 256, width) and not triton_mlp.fits(2 * width, 256, width)
+        ops, fixed = triton_mlp, triton_mlp.constants(width, 256, width)
+        options = [dict(ops.FORWARD), dict(ops.BACKWARD)]
+    types = dict(index='*i64', blocked='*i8', items='i32', groups='i32', count='i32')
+    types |= dict.fromkeys(['bias', 'd_bias', 'b1', 'b2', 'd_biases'], '*fp32')
+    for kernel, launch in zip([ops.forward_kernel, ops.backward_kernel], options, strict=True):
+        values = fixed | ({'ROWS': launch.pop('ROWS')} if 'ROWS' in launch else {})
+        signature = {name: types.get(name, f'*{dtype}') for name in kernel.arg_names}
+        source = triton.compiler.ASTSource(kernel, signature | dict.fromkeys(values, 'constexpr'),
+                                           values)
+        built = triton.compile(source, GPUTarget('cuda', capability, 32), launch)
+        assert built.asm['cubin'] and built.metadata.shared <= 99 * 1024
 
 
 @on_each_device
@@ -140,43 +178,3 @@ def test_cuda_gives_the_cpus_pictures(trained):
     cpu, cuda = (
         sample(load_generator(trained, device), range(8)).int() for device in ('cpu', 'cuda'))
     assert (cpu - cuda).abs().max() <= 1
-
-
-@on_each_device
-def test_the_baseline_does_the_same_work(device):
-    x = torch.randn(4, 3, 32, 32, device=device, dtype=torch.float64)
-    torch.manual_seed(1)
-    ours = ADA(fixed_p=0.5).to(device).double()(x)
-    torch.manual_seed(1)
-    torch.testing.assert_close(textbook.augment(x, x.new_tensor(0.5)), ours, atol=1e-3, rtol=0)
-    cfg = load_config('ffhq256', size=128).model
-    with torch.device('meta'):
-        theirs = textbook.Generator(128, contenders.WINDOWS), textbook.Discriminator(128)
-    for name, baseline in zip(('generator', 'discriminator'), theirs, strict=True):
-        assert count(MODELS.build(cfg[name])) == count(baseline)
-
-
-def test_the_benchmark_forms_its_ratios_within_rounds(monkeypatch):
-    """The machine slows tenfold and recovers. Ratios of the medians would be 6 and 3."""
-    monkeypatch.setattr(bench, 'matrix_peak', lambda *_: 1.0)
-    times = dict(ours=[1, 10, 2], as_run=[12, 20, 8], like=[6, 10, 3])
-    lanes = {
-        name: SimpleNamespace(peak_bytes=lambda _: 0, seconds=lambda *_, left=each: left.pop(0))
-        for name, each in times.items()
-    }
-    found = bench._race(lanes, contenders.SAMPLING, torch.device('cpu'), False, 0, rounds=3)
-    assert found['speedup'] == dict(
-        as_run=dict(median=4, low=2, high=12), like=dict(median=1.5, low=1, high=6))
-    assert found['seconds'] == dict(ours=2, as_run=12, like=6)
-
-
-def test_the_benchmark_prints_what_it_saves(tmp_path):
-    out = tmp_path / 'speed.json'
-    options = ['--sizes', '8', '--batch', '1', '--seconds', '0.001', '--rounds', '2', '--out']
-    printed = subprocess.check_output([sys.executable, ROOT / 'tools/benchmark.py', *options, out],
-                                      text=True)
-    tasks = json.loads(out.read_text())['sizes']['8']['tasks']
-    assert tuple(tasks) == contenders.TASKS
-    for found in tasks.values():
-        for ratio in found['speedup'].values():
-            assert '{median:.2f}x ({low:.2f} to {high:.2f})'.format(**ratio) in printed

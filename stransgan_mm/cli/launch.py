@@ -45,7 +45,7 @@ def run(args: Namespace) -> None:
     from torch.distributed.elastic.multiprocessing import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    from ..utils.hardware import check_gpu_count
+    from ..utils.cuda import check_gpu_count
 
     check_count('The number of devices', args.devices)
     check_gpu_count(args.devices)

@@ -9,9 +9,9 @@ from ..errors import UserError
 from ..version import __version__
 from . import (
     analyze,
-    benchmark,
     cache,
     compare,
+    doctor,
     export,
     interpolate,
     launch,
@@ -27,7 +27,7 @@ from . import (
 VERBS: dict[str, ModuleType] = {
     module.__name__.rpartition('.')[2]: module
     for module in (train, test, sweep, launch, sample, interpolate, project, nearest, export,
-                   prepare_data, cache, compare, analyze, benchmark)
+                   prepare_data, cache, compare, analyze, doctor)
 }
 
 

@@ -14,9 +14,10 @@ from mmengine.optim import (
 from mmengine.utils import digit_version
 from torch import Tensor, nn
 
-from ..models.gans.gan import GAN, trained_weights
+from ..models.gans.gan import GAN
 from ..registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS
 from ..utils.settings import ABSENT, leaves, replaced
+from .soap import SOAP
 
 # MMEngine calls this for a paramwise_cfg, and Python 3.14 has removed it.
 vars(pkgutil).setdefault('find_loader', find_spec)
@@ -31,28 +32,31 @@ class GANOptimWrapper(OptimWrapper):
     rank reaches all of them in the average, so they skip together.
     """
 
-    def step(self, **kwargs: Any) -> tuple[Tensor, Tensor]:
-        """Return the gradient's norm, and 1 if the step was skipped or 0, both on the device."""
-        weights = trained_weights(self.optimizer)
-        flat = torch.cat([
-            (torch.zeros_like(weight) if weight.grad is None else weight.grad).flatten()
-            for weight in weights
-        ])
+    def step(self, weights: list[Tensor], gradient: Tensor) -> tuple[Tensor, Tensor]:
+        """Step by this rank's ``gradient``, which is that of all ``weights`` as one vector.
+
+        Returns its norm, and 1 if the step was skipped or 0, both on the device.
+        """
         if get_world_size() > 1:
-            all_reduce(flat, 'mean')
-        for weight, grad in zip(weights, flat.split([w.numel() for w in weights]), strict=True):
+            all_reduce(gradient, 'mean')
+        for weight, grad in zip(weights, gradient.split([w.numel() for w in weights]), strict=True):
             weight.grad = grad.view_as(weight)
 
         # Adam squares the gradient, so the squares must be finite too.
-        norm = flat.dot(flat).sqrt()
-        skipped = 1 - norm.isfinite().float()
+        norm = gradient.dot(gradient).sqrt()
+        is_bad = ~norm.isfinite()
+        skipped = is_bad.float()
         if self.clip_grad_kwargs:  # MMEngine's own step would read the norm from the device.
             self.clip_func(weights, **self.clip_grad_kwargs)
-        if self.optimizer.defaults.get('fused'):
-            self.optimizer.found_inf = skipped  # A fused step reads this on the device.
-            self.optimizer.step(**kwargs)
-        elif not skipped:
-            self.optimizer.step(**kwargs)
+        is_soap_on_a_gpu = isinstance(self.optimizer, SOAP) and not gradient.is_cpu
+        if is_soap_on_a_gpu:
+            gradient.masked_fill_(is_bad, 0)
+        if is_soap_on_a_gpu or self.optimizer.defaults.get('fused'):
+            self.optimizer.found_inf = skipped  # The step reads this on the device.
+            self.optimizer.step()
+        elif not is_bad:
+            self.optimizer.step()
+        self.optimizer.zero_grad()
         return norm, skipped
 
 

@@ -13,7 +13,8 @@ import torch
 import torch.distributed as dist
 
 from ..errors import UserError, check_choice
-from ..utils.hardware import check_gpu_count
+from ..utils.cuda import check_gpu_count
+from .routes import choose_interface
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1  # From Linux's prctl.h.
@@ -41,7 +42,11 @@ def join_ranks(launcher: str, backend: str | None = None, timeout: float = 1800)
         torch.cuda.set_device(local_rank)
     end_with_parent()
     backend = backend or ('nccl' if torch.cuda.is_available() else 'gloo')
-    dist.init_process_group(backend, timeout=timedelta(seconds=timeout))
+    patience = timedelta(seconds=timeout)
+    store, rank, ranks = next(dist.rendezvous('env://', timeout=patience))
+    choose_interface(dist.PrefixStore('routes', store), rank, ranks)
+    dist.init_process_group(
+        backend, None, patience, ranks, rank, store=dist.PrefixStore('ranks', store))
 
 
 def _read_slurm() -> None:

@@ -5,7 +5,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import torch
 from mmengine.config import Config
 from mmengine.device import get_device
 from mmengine.dist import is_distributed, master_only
@@ -27,7 +26,7 @@ from ..storage import work_dir as folders
 from ..storage.checkpoint import newest_checkpoint, write_checkpoint
 from ..storage.history import rewind_history
 from ..storage.weights import load_exactly
-from ..utils.hardware import keep_freed_memory
+from ..utils.hardware import best_device, keep_freed_memory
 from ..utils.ranks import all_reduce_max
 from ..utils.seeds import reseed
 from ..utils.settings import replaced
@@ -83,7 +82,7 @@ class GANRunner(Runner):
         if self.distributed and not is_distributed():
             join_ranks(self.launcher, **env_cfg.get('dist_cfg', {}))
         super().setup_env(env_cfg)
-        if not torch.cuda.is_available():
+        if best_device().type == 'cpu':
             keep_freed_memory()
 
     def set_randomness(self,
@@ -182,6 +181,7 @@ class GANRunner(Runner):
         self._has_loaded = True
         if self.is_training:
             self._check_ranks_agree()
+            self.notes['Self-check'] = self.train_loop.choose_fast_paths()
             if self.rank == 0 and self.keeps_results:
                 self._start_work_dir()
             log_plan(self)

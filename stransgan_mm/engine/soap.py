@@ -1,56 +1,18 @@
 """SOAP (Vyas et al., 2024): Adam, in the eigenbasis of each matrix's gradients."""
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import torch
-from mmengine.dist import broadcast
 from torch import Tensor
 
 from ..errors import UserError, check_count
+from ..ops.replay import Replay
 from ..registry import OPTIMIZERS
+from .soap_stack import Stack, refresh_bases, shape_for_soap
 
-AXES = ('rows', 'columns', 'taps')
 COVARIANCE_DECAY = 0.95
-
-
-def _as_tensor(grad: Tensor, split_kernels: bool) -> Tensor:
-    """A vector, a matrix, or a kernel's ``(outputs, inputs, taps)``."""
-    if split_kernels and grad.ndim == 4 and grad[0, 0].numel() > 1:
-        return grad.flatten(2)
-    return grad.flatten(1) if grad.ndim > 1 else grad.flatten()
-
-
-def _rotated(x: Tensor, state: dict, back: bool = False) -> Tensor:
-    """A tensor in its bases, or ``back`` out of them. An axis without a basis stays."""
-    for axis, name in enumerate(AXES[:x.ndim]):
-        if (basis := state.get(f'{name}_basis')) is None:
-            continue
-        if axis == 0:
-            x = ((basis if back else basis.T) @ x.flatten(1)).view(x.shape)
-        else:
-            rows = x.transpose(axis, -1).contiguous()  # One product, not a batch of them.
-            x = (rows @ (basis.T if back else basis)).transpose(axis, -1)
-    return x
-
-
-def _follow_eigenvectors(grad: Tensor, state: dict, group: dict) -> None:
-    """Average each axis's covariance, and now and then take a step of power iteration."""
-    step = int(state['step'])
-    due = step % group['interval'] == 0 or step.bit_count() == 1  # Often, while all is new.
-    for axis, name in enumerate(AXES[:grad.ndim]):
-        if (covariance := state.get(f'{name}_covariance')) is None:
-            continue
-        x = grad.transpose(0, axis).flatten(1)
-        covariance.addmm_(x, x.T, beta=COVARIANCE_DECAY, alpha=1 - COVARIANCE_DECAY)
-        if due:
-            basis = state[f'{name}_basis']
-            product = covariance @ basis
-            order = (basis * product).sum(0).argsort(descending=True, stable=True)
-            basis.copy_(torch.linalg.qr(product[:, order]).Q)
-            # Where eigenvalues are alike, rounding picks the vectors, and ranks must agree.
-            broadcast(order)
-            broadcast(basis)
-            state['exp_avg_sq'] = state['exp_avg_sq'].index_select(axis, order)
 
 
 @OPTIMIZERS.register_module()
@@ -64,7 +26,14 @@ class SOAP(torch.optim.Optimizer):
         max_side: A longer side of a matrix is not rotated, since the cost is its cube.
         split_kernels: Gives a kernel's outputs, inputs and taps a basis each. As a matrix, its
             inputs and taps share a side, which is mostly too long to be rotated.
+
+    Attributes:
+        found_inf: As for torch's fused optimisers: 1 on the device leaves the weights and the
+            averages as they are. The gradients must then be zero. The step is still counted.
+        replays: Whether steps are replayed as CUDA graphs.
     """
+    found_inf: Tensor | None = None
+    replays = False
 
     def __init__(self,
                  params: Iterable,
@@ -87,52 +56,90 @@ class SOAP(torch.optim.Optimizer):
                 interval=interval,
                 max_side=max_side,
                 split_kernels=split_kernels))
+        self._prepared: dict[tuple, tuple[list[Stack], Callable]] = {}
+
+    def __setstate__(self, state: dict) -> None:
+        super().__setstate__(state)  # Loading a state comes here too.
+        self._prepared = {}
 
     @torch.no_grad()
     def step(self, closure: Callable[[], float] | None = None) -> Any:
         loss = torch.enable_grad()(closure)() if closure else None
+        earlier, self._prepared = self._prepared, {}
         for group in self.param_groups:
-            if weights := [weight for weight in group['params'] if weight.grad is not None]:
-                self._step(weights, group)
+            by_step = defaultdict(list)
+            for weight in group['params']:
+                if weight.grad is not None:
+                    state = self.state[weight]
+                    state['step'] = state.get('step', 0) + 1
+                    by_step[state['step']].append(weight)
+            for step, weights in by_step.items():
+                key = (*map(id, weights), bool(group['betas'][0]), group['eps'], self.replays)
+                self._prepared[key] = earlier.get(key) or self._prepare(weights, group)
+                self._step(weights, group, step, *self._prepared[key])
         return loss
 
-    def _step(self, weights: list, group: dict) -> None:
+    def _prepare(self, weights: list[Tensor], group: dict) -> tuple[list[Stack], Callable]:
+        """Matrices of one shape are stacked. Kernels are not: a GPU is slow at a batch of the
+        long, thin products that their taps need."""
+        places = defaultdict(list)
+        for place, weight in enumerate(weights):
+            shape = shape_for_soap(weight, group['split_kernels'])
+            places[shape, None if len(shape) == 2 else place].append(place)
+        stacks = [
+            Stack(shape, members, weights, self.state, group['max_side'], bool(group['betas'][0]))
+            for (shape, _), members in places.items()
+        ]
+        update = partial(_update, stacks, weights, group['eps'], False)
+        return stacks, Replay(update) if self.replays else update
+
+    def _step(self, weights: list, group: dict, step: int, stacks: list[Stack],
+              update: Callable) -> None:
         beta1, beta2 = group['betas']
-        grads = [_as_tensor(weight.grad, group['split_kernels']) for weight in weights]
-        states = [self.state[weight] for weight in weights]
-        for grad, state in zip(grads, states, strict=True):
-            if not state:
-                state.update(self._first_state(grad, group['max_side']))
-            state['step'] += 1
-            if grad.ndim > 1:
-                _follow_eigenvectors(grad, state, group)
+        # On the device, so that a replay can take new ones. A skipped step has the second row.
+        numbers = torch.tensor(
+            [[COVARIANCE_DECAY, beta1, beta2, 1 - beta2**step, group['lr'] / (1 - beta1**step)],
+             [1, 1, 1, 1, 0]],
+            dtype=weights[0].dtype).to(weights[0].device, non_blocking=True)
+        numbers = numbers[0] if self.found_inf is None else torch.lerp(*numbers, self.found_inf)
+        if step % group['interval'] == 0 or step.bit_count() == 1:  # Often, while all is new.
+            update = partial(_update, stacks, weights, group['eps'], True)
+        update(numbers, *(weight.grad for weight in weights))
 
-        turned = list(map(_rotated, grads, states))
-        squares = [state['exp_avg_sq'] for state in states]
-        torch._foreach_mul_(squares, beta2)
-        torch._foreach_addcmul_(squares, turned, turned, 1 - beta2)
-        if beta1:
-            means = [
-                state.setdefault('exp_avg', torch.zeros_like(grad))
-                for grad, state in zip(grads, states, strict=True)
-            ]
-            torch._foreach_lerp_(means, grads, 1 - beta1)
-            turned = list(map(_rotated, means, states))
 
-        scales = torch._foreach_div(squares, [1 - beta2**state['step'] for state in states])
-        torch._foreach_sqrt_(scales)
-        torch._foreach_add_(scales, group['eps'])
-        moves = torch._foreach_div(turned, scales)
-        for weight, move, state in zip(weights, moves, states, strict=True):
-            weight.sub_(
-                _rotated(move, state, back=True).reshape_as(weight),
-                alpha=group['lr'] / (1 - beta1**state['step']))
+def _update(stacks: list[Stack], weights: list[Tensor], eps: float, refreshes: bool,
+            numbers: Tensor, *gradients: Tensor) -> None:
+    decay, beta1, beta2, correction, rate = numbers
+    grads = [stack.gather(gradients) for stack in stacks]
+    if covariances := [each for stack in stacks for each in stack.covariances.values()]:
+        torch._foreach_mul_(covariances, decay)
+    for stack, grad in zip(stacks, grads, strict=True):
+        stack.add_covariances(grad, 1 - COVARIANCE_DECAY)
+    if refreshes:
+        refresh_bases(stacks)
 
-    @staticmethod
-    def _first_state(grad: Tensor, max_side: int) -> dict:
-        state: dict = dict(step=0, exp_avg_sq=torch.zeros_like(grad))
-        for side, length in zip(AXES, grad.shape, strict=False) if grad.ndim > 1 else ():
-            if 1 < length <= max_side:
-                state[f'{side}_covariance'] = grad.new_zeros(length, length)
-                state[f'{side}_basis'] = torch.eye(length, dtype=grad.dtype, device=grad.device)
-        return state
+    turned = list(map(Stack.rotated, stacks, grads))
+    squares = [stack.exp_avg_sq for stack in stacks]
+    _average(squares, torch._foreach_mul(turned, turned), beta2)
+    if means := [stack.exp_avg for stack in stacks if stack.exp_avg is not None]:
+        _average(means, torch._foreach_mul(grads, 1), beta1)
+        turned = list(map(Stack.rotated, stacks, means))
+
+    scales = torch._foreach_mul(squares, 1 / correction)
+    torch._foreach_sqrt_(scales)
+    torch._foreach_add_(scales, eps)
+    moves = torch._foreach_div(turned, scales)
+    torch._foreach_mul_(moves, rate)
+    targets, changes = [], []
+    for stack, move in zip(stacks, moves, strict=True):
+        for place, change in zip(stack.places, stack.rotated(move, back=True), strict=True):
+            targets.append(weights[place])
+            changes.append(change.view_as(weights[place]))
+    torch._foreach_sub_(targets, changes)
+
+
+def _average(averages: list[Tensor], values: Any, decay: Tensor) -> None:
+    """One step of an exponential average, which uses ``values`` up."""
+    torch._foreach_mul_(averages, decay)
+    torch._foreach_mul_(values, 1 - decay)
+    torch._foreach_add_(averages, values)

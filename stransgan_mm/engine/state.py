@@ -25,6 +25,7 @@ def snapshot(runner: GANRunner) -> Checkpoint:
             images_seen=model.images_seen,
             scored_iter=runner.train_loop.scored_iter,
             schedule=runner.train_loop.schedule.state_dict(),
+            fast_paths=runner.train_loop.fast_paths,
             trained_against=runner.plan.trained_against,
             seed=runner.seed,
             fine_tuning=runner.plan.fine_tuning,
@@ -62,6 +63,7 @@ def restore(runner: GANRunner, checkpoint: Checkpoint) -> None:
     if not runner.is_training:
         return
     runner.train_loop.iter, runner.train_loop.scored_iter = meta['iter'], meta['scored_iter']
+    runner.train_loop.fast_paths = meta.get('fast_paths', {})
     if 'schedule' in meta:
         runner.train_loop.schedule.load_state_dict(meta['schedule'])
     for name, wrapper in runner.optim_wrapper.items():

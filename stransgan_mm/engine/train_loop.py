@@ -1,6 +1,7 @@
 """The training loop."""
 from __future__ import annotations
 
+import math
 import signal
 import time
 from collections.abc import Iterator
@@ -8,12 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from mmengine.runner import BaseLoop
 from torch import nn
+from torch.utils.data import default_collate
 
 from ..errors import UserError, check_count
 from ..registry import LOOPS
+from ..utils.hardware import device_name
 from ..utils.ranks import all_reduce_max
 from ..utils.seeds import reseed
 from .batches import BatchLayout, make_loader, running
+from .fast_paths import Chooser, replay_optimizers
 from .process import deferred_signals, naming_the_batch
 from .schedule import Schedule
 
@@ -38,6 +42,7 @@ class GANTrainLoop(BaseLoop):
         budget_minutes: The run's length in time, over all launches. ``--minutes`` sets it.
         cooldown: The last share of the run, over which the rates fall linearly to zero.
         warmup_iters: Over these first iterations, the generator's rate rises from zero.
+        self_check: Whether a step on a GPU is compared with the CPU's before training.
     """
     runner: GANRunner
     epoch, max_epochs = 0, 1  # MMEngine's hooks ask.
@@ -53,14 +58,16 @@ class GANTrainLoop(BaseLoop):
                  imitation_steps: int = 300,
                  budget_minutes: float | None = None,
                  cooldown: float = 0.0,
-                 warmup_iters: int = 0) -> None:
+                 warmup_iters: int = 0,
+                 self_check: bool = True) -> None:
         if not hasattr(runner, 'plan'):
             raise UserError('GANTrainLoop needs the GANRunner: build it with '
                             'stransgan_mm.registry.RUNNERS.build(cfg).')
         self.schedule = Schedule(max_iters, budget_minutes, cooldown, warmup_iters)
         check_count('train_cfg.val_interval', val_interval)
         self.val_interval, self.max_minutes = val_interval, max_minutes
-        self.imitation_steps = imitation_steps
+        self.imitation_steps, self.self_check = imitation_steps, self_check
+        self.fast_paths: dict = {}  # The device and the verdicts on it, for checkpoints.
         self.layout = BatchLayout.of(total_batch, runner.world_size, dataloader['batch_size'])
         resumed = runner.plan.resumed
         start = resumed.checkpoint['meta']['images_seen'] if resumed else 0
@@ -84,6 +91,25 @@ class GANTrainLoop(BaseLoop):
     def scores_after(self, done: int) -> bool:
         due = done % self.val_interval == 0 or self.is_last(done)
         return due and self.runner.val_loop is not None and done > self.scored_iter
+
+    def choose_fast_paths(self) -> list[str]:
+        """Check the device, and put the quickest paths on the model. Returns lines for the plan."""
+        runner, model, schedule = self.runner, self.runner.model, self.schedule
+        passes, minutes = math.inf, self.max_minutes or math.inf
+        if schedule.budget_minutes:
+            minutes = min(minutes, schedule.budget_minutes - schedule.seconds / 60)
+        else:
+            passes = (self.max_iters - self.iter) * self.layout.passes
+        is_same_device = self.fast_paths.get('device') == device_name(model.device)
+        earlier = self.fast_paths['verdicts'] if is_same_device else {}
+        samples = [runner.dataset[i % len(runner.dataset)] for i in range(self.layout.micro)]
+        chooser = Chooser(model, model.prepare(default_collate(samples)), runner.logger, earlier,
+                          runner.hooks)
+        with naming_the_batch('train_dataloader.batch_size'):
+            choice = chooser.choose(passes, minutes, self.self_check)
+        replay_optimizers(runner.optim_wrapper, choice)
+        self.fast_paths = dict(device=choice.device, verdicts=choice.verdicts)
+        return choice.lines()
 
     def run(self) -> nn.Module:
         runner = self.runner

@@ -56,5 +56,5 @@ def network_changes(old: dict, new: dict, name: str) -> Changes:
     return {
         key: values
         for key, values in changes.items()
-        if key[-1] not in ('recompute_from', 'pretrained', 'weights')
+        if key[-1] not in ('recompute_from', 'bf16_from', 'pretrained', 'weights')
     }

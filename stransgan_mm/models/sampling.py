@@ -1,22 +1,33 @@
 """Pictures from a generator, by seed."""
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..errors import UserError
-from ..utils.hardware import without_tf32
+from ..ops import onednn
+from ..ops.substitution import Substitution
+from ..utils.hardware import mkl_is_slow, without_tf32
 from ..utils.images import to_bytes
 from ..utils.seeds import seeded_noise
 from ..utils.sizes import Size, area
+
+
+@contextmanager
+def sampling_mode() -> Iterator[None]:
+    """True fp32, by the fastest route."""
+    with without_tf32(), Substitution(F.linear, onednn.linear) if mkl_is_slow() else nullcontext():
+        yield
 
 
 @torch.no_grad()
 def render(generator: nn.Module, noise: Tensor, labels: Tensor | None) -> Tensor:
     """Bytes on the generator's device. It runs in fp32, so that devices agree."""
     device = next(generator.parameters()).device
-    with without_tf32():
+    with sampling_mode():
         images = generator(noise.to(device), None if labels is None else labels.to(device))
     return finished(images)
 

@@ -1,4 +1,4 @@
-"""Two ways to call a function: keeping its activations, or computing them again."""
+"""Calling a function so that the backward pass computes its activations again."""
 from collections.abc import Callable
 from typing import Any
 
@@ -7,12 +7,8 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 
-def direct(function: Callable[..., Tensor], *inputs: Any) -> Tensor:
+def call(function: Callable[..., Tensor], *inputs: Any, recompute: bool) -> Tensor:
+    """With ``recompute``, only the inputs are kept."""
+    if recompute and torch.is_grad_enabled():
+        return checkpoint(function, *inputs, use_reentrant=False)
     return function(*inputs)
-
-
-def recomputed(function: Callable[..., Tensor], *inputs: Any) -> Tensor:
-    """Only the inputs are kept. The second run stops before the function's last product."""
-    if not torch.is_grad_enabled():
-        return function(*inputs)
-    return checkpoint(function, *inputs, use_reentrant=False)

@@ -1,18 +1,21 @@
 """StyleGAN2's low-pass filter, bilinear scaling of token maps, and pixel shifts."""
+from collections.abc import Callable
 from functools import cache
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..utils.hardware import widen
+from ..utils.hardware import is_compiling, widen
 from .linear_map import linear_map
 
 
-@cache
 def _fir_kernel(channels: int, dtype: torch.dtype, device: torch.device) -> Tensor:
-    taps = torch.tensor([1, 3, 3, 1], dtype=dtype, device=device) / 8
+    taps = (4 - torch.arange(-3, 4, 2, dtype=dtype, device=device).abs()) / 8  # With no host copy.
     return torch.outer(taps, taps).repeat(channels, 1, 1, 1)
+
+
+_cached_fir_kernel = cache(_fir_kernel)
 
 
 def blur(x: Tensor, padding: int, stride: int = 1) -> Tensor:
@@ -20,7 +23,8 @@ def blur(x: Tensor, padding: int, stride: int = 1) -> Tensor:
     channels = x.shape[1]
 
     def kernel(like: Tensor) -> Tensor:
-        return _fir_kernel(channels, like.dtype, like.device)
+        make: Callable = _fir_kernel if is_compiling() else _cached_fir_kernel
+        return make(channels, like.dtype, like.device)
 
     def apply(x: Tensor) -> Tensor:
         return F.conv2d(x, kernel(x), None, stride, padding, groups=channels)
@@ -46,10 +50,35 @@ def doubling_conv(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     return F.conv_transpose2d(x, taps.flip(2, 3).transpose(0, 1), bias, stride=2, padding=1)
 
 
-def bilinear(x: Tensor, factor: float) -> Tensor:
-    """Scale a ``(B, H, W, C)`` token map."""
-    scaled = F.interpolate(x.permute(0, 3, 1, 2), scale_factor=factor, mode='bilinear')
-    return scaled.permute(0, 2, 3, 1)
+def bilinear(x: Tensor) -> Tensor:
+    """Double a ``(B, H, W, C)`` token map."""
+    # The compiler's own gradient would scatter, with four atomic additions for each value.
+    return linear_map(x, _doubled, doubling_gradient) if is_compiling() else _doubled(x)
+
+
+def _doubled(x: Tensor) -> Tensor:
+    doubled = F.interpolate(x.permute(0, 3, 1, 2), scale_factor=2, mode='bilinear')
+    return doubled.permute(0, 2, 3, 1).to(x.dtype)
+
+
+def doubling_gradient(y: Tensor) -> Tensor:
+    """The transpose of :func:`bilinear`: (1, 3, 3, 1) / 4 on both axes, with the edges repeated."""
+    height, width = y.shape[1:3]
+    padded = F.pad(widen(y), (0, 0, 1, 1, 1, 1), 'replicate')
+    taps = list(enumerate([0.25, 0.75, 0.75, 0.25]))
+    terms = [a * b * padded[:, i:i + height:2, j:j + width:2] for i, a in taps for j, b in taps]
+    return sum(terms[1:], terms[0]).to(y.dtype)
+
+
+def area(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """Shrink ``(B, C, H, W)`` by averaging."""
+    if not torch.are_deterministic_algorithms_enabled():
+        return F.interpolate(images, size, mode='area')
+    # CUDA has no repeatable gradient for that, so it becomes a matrix on each axis.
+    down, across = (
+        F.adaptive_avg_pool1d(torch.eye(side, dtype=images.dtype, device=images.device), new)
+        for side, new in zip(images.shape[2:], size, strict=True))
+    return down.T @ images @ across
 
 
 def pixel_shuffle(x: Tensor) -> Tensor:

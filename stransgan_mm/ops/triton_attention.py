@@ -14,6 +14,11 @@ from torch import Tensor
 GROUPS_PER_PROGRAM = 8
 
 
+def fits(tokens: int, width: int, dtype: torch.dtype) -> bool:
+    """A program holds a whole group of a whole head, and many cards have 99 kB to hold it in."""
+    return tokens <= 64 and width * dtype.itemsize <= 256
+
+
 @triton.jit
 def _load_bias(bias: tl.tensor, TOKENS: tl.constexpr, BLOCK_N: tl.constexpr,
                HAS_BIAS: tl.constexpr) -> tl.tensor:
@@ -112,7 +117,7 @@ def constants(heads: int, tokens: int, width: int, has_mask: bool, has_bias: boo
 
 
 def launch_options(tokens: int) -> dict:
-    return dict(num_warps=1 if tokens <= 16 else 4, num_stages=1)
+    return dict(num_warps=1 if tokens <= 16 else 4, num_stages=1, enable_fp_fusion=True)
 
 
 def _grid(qkv: Tensor, index: Tensor) -> tuple[int, int]:
@@ -120,32 +125,50 @@ def _grid(qkv: Tensor, index: Tensor) -> tuple[int, int]:
 
 
 def _launch(kernel: Any, qkv: Tensor, index: Tensor, blocked: Tensor | None, bias: Tensor | None,
-            *outputs: Tensor | None) -> None:
+            *more: Tensor) -> None:
     (groups, tokens), (batch, _, _, heads, width) = index.shape, qkv.shape
-    kernel[_grid(qkv, index)](qkv, index, None if blocked is None else blocked.view(torch.int8),
-                              bias, *outputs, batch * groups, groups, **launch_options(tokens),
-                              **constants(heads, tokens, width, blocked is not None, bias
-                                          is not None))
+    fixed = constants(heads, tokens, width, blocked is not None, bias is not None)
+    mask = None if blocked is None else blocked.view(torch.int8)
+    # The outputs are contiguous already, so they are not copied.
+    tensors = [None if x is None else x.contiguous() for x in (qkv, index, mask, bias, *more)]
+    kernel[_grid(qkv, index)](*tensors, batch * groups, groups, **launch_options(tokens), **fixed)
 
 
-class _WindowAttention(torch.autograd.Function):
+@torch.library.custom_op('stransgan_mm::window_attention', mutates_args=())
+def _forward(qkv: Tensor, index: Tensor, blocked: Tensor | None, bias: Tensor | None) -> Tensor:
+    out = _empty_output(qkv)
+    _launch(forward_kernel, qkv, index, blocked, bias, out)
+    return out
 
-    @staticmethod
-    def forward(ctx: Any, qkv: Tensor, index: Tensor, blocked: Tensor | None,
-                bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(qkv, index, blocked, bias)
-        out = qkv.new_empty(*qkv.shape[:2], qkv.shape[3] * qkv.shape[4])
-        _launch(forward_kernel, qkv, index, blocked, bias, out)
-        return out
 
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, *grads: Tensor) -> tuple:
-        qkv, index, blocked, bias = ctx.saved_tensors
-        d_qkv = torch.empty_like(qkv)
-        d_bias = None if bias is None else bias.new_empty(_grid(qkv, index)[0], *bias.shape)
-        _launch(backward_kernel, qkv, index, blocked, bias, grads[0].contiguous(), d_qkv, d_bias)
-        return d_qkv, None, None, None if d_bias is None else d_bias.sum(0)
+@torch.library.custom_op('stransgan_mm::window_attention_backward', mutates_args=())
+def _backward(qkv: Tensor, index: Tensor, blocked: Tensor | None, bias: Tensor | None,
+              d_out: Tensor) -> tuple[Tensor, Tensor]:
+    d_qkv, d_bias = _empty_gradients(qkv, index, blocked, bias)
+    _launch(backward_kernel, qkv, index, blocked, bias, d_out, d_qkv, d_bias)
+    return d_qkv, d_bias
+
+
+@_forward.register_fake
+def _empty_output(qkv: Tensor, *_: Any) -> Tensor:
+    return qkv.new_empty(*qkv.shape[:2], qkv.shape[3] * qkv.shape[4])
+
+
+@_backward.register_fake
+def _empty_gradients(qkv: Tensor, index: Tensor, blocked: Tensor | None, bias: Tensor | None,
+                     *_: Any) -> tuple[Tensor, Tensor]:
+    shape = (0, ) if bias is None else (_grid(qkv, index)[0], *bias.shape)
+    return qkv.new_empty(qkv.shape), qkv.new_empty(shape, dtype=torch.float32)
+
+
+def _gradients(ctx: Any, d_out: Tensor) -> tuple:
+    *inputs, bias = ctx.saved_tensors
+    d_qkv, d_bias = _backward(*inputs, bias, d_out)
+    return d_qkv, None, None, None if bias is None else d_bias.sum(0)
+
+
+_forward.register_autograd(
+    _gradients, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
 
 
 def window_attention(qkv: Tensor, index: Tensor, blocked: Tensor | None,
@@ -157,6 +180,4 @@ def window_attention(qkv: Tensor, index: Tensor, blocked: Tensor | None,
         blocked: ``(groups, tokens, tokens)``, true where a query may not look.
         bias: ``(heads, tokens, tokens)``.
     """
-    return _WindowAttention.apply(qkv.contiguous(), index.contiguous(),
-                                  None if blocked is None else blocked.contiguous(),
-                                  None if bias is None else bias.float().contiguous())
+    return _forward(qkv, index, blocked, None if bias is None else bias.float())

@@ -1,6 +1,7 @@
 """ADA's anti-aliased affine warp: pad, upsample, sample, downsample."""
 import math
 from functools import cache
+from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -33,6 +34,8 @@ def _resamplers(side: int, dtype: torch.dtype, device: torch.device) -> tuple[Te
 
 def grid_sample(images: Tensor, grid: Tensor) -> Tensor:
     """Bilinear sampling, with derivatives of every order in the images."""
+    if torch.are_deterministic_algorithms_enabled():  # CUDA's own gradient is not.
+        return _sample_by_indexing(images, grid)
     blank = images.new_zeros(()).expand_as(images)  # The transpose needs the shape only.
 
     def apply(x: Tensor) -> Tensor:
@@ -43,6 +46,22 @@ def grid_sample(images: Tensor, grid: Tensor) -> Tensor:
                                                        (True, False))[0]
 
     return linear_map(images, apply, transpose)
+
+
+def _sample_by_indexing(images: Tensor, grid: Tensor) -> Tensor:
+    count, _, height, width = images.shape
+    padded = F.pad(images, (1, 1, 1, 1)).permute(0, 2, 3, 1)  # All that lies outside is zero.
+    which = torch.arange(count, device=images.device)[:, None, None]
+
+    def neighbours(position: Tensor, side: int) -> list[tuple[Tensor, Tensor]]:
+        """The two nearest indices along one axis of the padded image, each with its weight."""
+        place = ((position + 1) * side + 1) / 2
+        return [(index.clamp(0, side + 1).long(), 1 - (place - index).abs())
+                for index in (place.floor(), place.floor() + 1)]
+
+    corners = product(neighbours(grid[..., 1], height), neighbours(grid[..., 0], width))
+    terms = [padded[which, row, column] * (a * b)[..., None] for (row, a), (column, b) in corners]
+    return torch.stack(terms).sum(0).permute(0, 3, 1, 2)
 
 
 def warp(images: Tensor, matrix: Tensor) -> Tensor:

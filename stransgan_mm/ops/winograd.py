@@ -5,12 +5,14 @@ and 4x4 outputs are interpolated from the products. Every step is a stock linear
 so derivatives of every order follow.
 """
 from functools import cache
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .linear_map import linear_map
+from .substitution import conv2d_arguments
 
 POINTS = (0, 2 / 3, -2 / 3, 3 / 2, -3 / 2)  # The sixth is infinity.
 
@@ -44,13 +46,20 @@ def _overlaid(tiles: Tensor) -> Tensor:
     return padded[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
 
 
-def winograd_pays(x: Tensor, weight: Tensor) -> bool:
-    """Only wide layers with many tiles repay the transforms. cuDNN has its own, and bfloat16
-    has too few digits for them."""
+def conv2d(*args: Any, **kwargs: Any) -> Tensor:
+    """``F.conv2d`` on a CPU, in fp32 or fp64: bfloat16 has too few digits for the transforms."""
+    plain = conv2d_arguments(*args, **kwargs)
+    if plain is None or not _pays(*plain):
+        return F.conv2d(*args, **kwargs)
+    return winograd_conv(*plain[:3])
+
+
+def _pays(x: Tensor, weight: Tensor, bias: Tensor | None, stride: tuple, padding: tuple) -> bool:
+    """Only wide layers with many tiles repay the transforms, and a frozen backbone does not."""
     count, _, height, width = x.shape
-    wide = weight.shape[2:] == (3, 3) and min(weight.shape[:2]) >= 128
+    fits = weight.shape[2:] == (3, 3) and stride == padding == (1, 1)
     many_tiles = height % 4 == width % 4 == 0 and count * height * width >= 1024
-    return x.is_cpu and x.dtype in (torch.float32, torch.float64) and wide and many_tiles
+    return fits and many_tiles and min(weight.shape[:2]) >= 128 and weight.requires_grad
 
 
 def winograd_conv(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -90,6 +90,10 @@ def fill_regularizers(model: dict, gamma: float) -> Chosen:
     return chosen
 
 
+def batch_size_at(size: Size) -> int:
+    return BATCH_SIZES.get(max(resolutions(size)[-1], 32), 1)
+
+
 def fit_training(settings: dict, size: Size, fine_tuning: bool) -> Chosen:
     """StyleGAN2-ADA's 'auto' rules, in place."""
     model, total_batch = settings['model'], settings['train_cfg'].setdefault('total_batch', 64)
@@ -99,7 +103,7 @@ def fit_training(settings: dict, size: Size, fine_tuning: bool) -> Chosen:
         chosen |= fill(model['augment'], dict(speed_kimg=100), ('model', 'augment'))
     model['ema'] = model.get('ema') or {}
     chosen |= fill(model['ema'], dict(half_life_kimg=total_batch * 10 / 32), ('model', 'ema'))
-    batch = dict(batch_size=BATCH_SIZES.get(max(resolutions(size)[-1], 32), 1))
+    batch = dict(batch_size=batch_size_at(size))
     return chosen | fill(settings['train_dataloader'], batch, ('train_dataloader', ))
 
 

@@ -5,7 +5,7 @@ from ..models.description import describe, network_key, networks_of
 from ..models.layers.stage import at_stage
 from ..utils.settings import get_at
 from ..utils.sizes import Size, shape_of
-from .choices import DISCRIMINATOR, GENERATOR, Chosen, fill, fill_regularizers
+from .choices import DISCRIMINATOR, GENERATOR, Chosen, batch_size_at, fill, fill_regularizers
 from .model_sizes import (
     MODEL_SIZES,
     ModelSize,
@@ -47,6 +47,9 @@ def fit_recipe(settings: dict, data: DataDescription, preset: str | None,
     size, model = MODEL_SIZES[name], settings['model']
     if preset == 'hybrid':
         chosen |= _fit_shapes(model, size, data.size)
+        # Its convolutions hold far less than Transformer stages would.
+        batch = dict(batch_size=4 * batch_size_at(data.size))
+        chosen |= fill(settings['train_dataloader'], batch, ('train_dataloader', ))
     chosen |= fill(settings['train_cfg'], dict(total_batch=size.total_batch), ('train_cfg', ))
     if is_loaded and not settings.get('param_scheduler'):
         chosen |= fill(settings['train_cfg'], dict(warmup_iters=WARMUP_ITERS), ('train_cfg', ))

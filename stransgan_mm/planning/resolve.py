@@ -27,6 +27,7 @@ from ..storage.outputs import check_outputs
 from ..storage.saved_run import SavedRun, read_run
 from ..storage.trust import trusted
 from ..storage.work_dir import check_free
+from ..utils.cuda import check_driver
 from ..utils.settings import dotted, get_at, replaced, same
 from ..utils.sizes import shape_of
 from . import resuming
@@ -39,10 +40,14 @@ from .recipe import check_length, fit_rates, fit_recipe
 from .request import Request, read_request
 from .scoring import scoring_plan
 
+MANY_IMAGES = 100_000
+
 
 def resolve(cfg: Config, launch: Launch | None = None) -> Plan:
     """Check all that can be checked, and write nothing but the cache of decoded images."""
     launch = launch or Launch()
+    if launch.task != 'describe':
+        check_driver()
     request = read_request(cfg, may_resume=launch.task in ('train', 'runner'))
     saved = read_run(path) if (path := request.checkpoint or launch.like) else None
     resumed = saved if request.checkpoint else None
@@ -183,17 +188,21 @@ def _unusual(chosen: Chosen, model: dict) -> Chosen:
 
 def _plan_without_data(launch: Launch, request: Request, settings: dict,
                        preset: str | None) -> Plan:
-    """The images are taken to be as the config says, and RGB without classes where it is silent."""
+    """The images are taken to be many, and as the config says: RGB without classes by default."""
     model, source = settings['model'], get_at(settings, DATASET)
     generator = model['generator']
     size = source.get('size') or generator.get('size')
     resolutions(size)
     channels = source.get('channels') or generator.get('out_channels', 3)
     classes = [str(index) for index in range(generator.get('num_classes', 0))]
-    data = DataDescription(*shape_of(size), channels, classes, preparation={})
-    if settings.get('model_size') is not None and preset is not None:
+    data = DataDescription(*shape_of(size), channels, classes, preparation={}, images=MANY_IMAGES)
+    has_recipe = settings.get('model_size') is not None and preset is not None
+    if has_recipe:
         fit_recipe(settings, data, preset, is_loaded=False)
     fit_networks(model, data, may_add_norm=True)
+    fit_training(settings, data.size, fine_tuning=False)
+    if has_recipe:
+        fit_rates(settings)
     return Plan(launch, request, settings, _described(model), data)
 
 

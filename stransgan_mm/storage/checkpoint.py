@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from ..errors import UserError
 from ..utils.files import atomic_write
@@ -65,11 +66,16 @@ def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
                         'learning rates.')
     try:
         with atomic_write(path) as file:
-            torch.save({'format_version': FORMAT_VERSION, **checkpoint}, file)
+            torch.save({'format_version': FORMAT_VERSION, **_on_the_cpu(checkpoint)}, file)
     except (OSError, RuntimeError) as error:  # torch reports a failed write as the latter.
         cause = error.__context__ if isinstance(error.__context__, OSError) else error
         raise UserError(f'{path} could not be written ({cause}). Earlier checkpoints are intact: '
                         'make room on the disk and go on with --resume.') from error
+
+
+def _on_the_cpu(value: Any) -> Any:
+    """So that a plain ``torch.load`` works on any machine."""
+    return tree_map_only(Tensor, Tensor.cpu, value)
 
 
 def _is_finite(value: Any) -> bool:

@@ -19,6 +19,7 @@ class Meta(TypedDict, total=False):
     images_seen: int
     scored_iter: int
     schedule: dict  # The time that the run has taken, and the length that fits its budget.
+    fast_paths: dict  # The device's name, and whether each path that was tried on it is in use.
     trained_against: list[str]  # The pretrained models in its discriminators, or its ancestors'.
     seed: int
     fine_tuning: bool

@@ -1,19 +1,26 @@
 """Choices that depend on the machine: precision and the CPU allocator."""
 import ctypes
 import platform
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..errors import UserError
+from .cuda import check_kernels
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
+if torch.__version__ < '2.3' and not np.__version__.startswith('1.'):
+    raise UserError(f'torch {torch.__version__} does not work with NumPy {np.__version__}. Upgrade '
+                    'torch, or install this package again with "numpy<2" on the same command line.')
+
 # torch 2.1 has only the private name.
-_is_compiling = getattr(torch.compiler, 'is_compiling', None) or torch._utils.is_compiling
+is_compiling = getattr(torch.compiler, 'is_compiling', None) or torch._utils.is_compiling
 
 
 def _cpu_info() -> str:
@@ -32,11 +39,6 @@ def has_bf16(device: torch.device) -> bool:
 def mkl_is_slow() -> bool:
     """MKL leaves out AVX-512 on AMD's CPUs, where oneDNN's products are up to twice as fast."""
     return 'AuthenticAMD' in _cpu_info() and torch.backends.cpu.get_cpu_capability() == 'AVX512'
-
-
-def is_eager_cpu(x: Tensor) -> bool:
-    """Whether choices by size suit ``x``: a compiler or an exporter makes its own."""
-    return x.is_cpu and not (_is_compiling() or torch.jit.is_tracing())
 
 
 def full_precision(like: Tensor) -> torch.autocast:
@@ -68,16 +70,29 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
-def without_tf32() -> AbstractContextManager:
-    """True fp32 convolutions, so that a score does not depend on the GPU."""
-    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """True fp32 convolutions and products, so that a score does not depend on the machine."""
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision('highest')
+    try:
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            yield
+    finally:
+        torch.set_float32_matmul_precision(before)
 
 
 def best_device() -> torch.device:
-    return torch.device('cuda' if torch.cuda.is_available() else 'cpu')
+    if not torch.cuda.is_available():
+        return torch.device('cpu')
+    check_kernels()
+    return torch.device('cuda')
 
 
-def check_gpu_count(wanted: int) -> None:
-    if 0 < (found := torch.cuda.device_count()) < wanted:
-        raise UserError(f'{wanted} GPUs were asked for, but this machine has {found}. Ask for '
-                        f'{found} or fewer: accumulation keeps the recipe the same.')
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == 'cuda' else 'the CPU'
+
+
+def synchronize(device: torch.device) -> None:
+    if device.type == 'cuda':
+        torch.cuda.synchronize(device)

@@ -35,6 +35,11 @@ def gather_objects(value: T) -> list[T]:
     return values or []
 
 
+def all_gather_objects(value: T) -> list[T]:
+    """Every rank's ``value``, on every rank."""
+    return broadcast_object(gather_objects(value))
+
+
 def all_reduce_max(*values: int) -> list[int]:
     """The largest of each value over the ranks. No rank returns before all have called."""
     if not dist.is_initialized():

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stransgan_mm.engine import SOAP
+from stransgan_mm.engine.soap_stack import AXES, shape_for_soap
 from stransgan_mm.errors import UserError
 
 
@@ -48,6 +49,38 @@ def test_it_beats_adam_on_correlated_inputs():
             optimizer.step()
         errors.append((weight - target).norm())
     assert errors[0] < 0.3 * errors[1]
+
+
+@given(st.sampled_from([(3, 4), (4, 2, 1, 1), (2, 3, 2, 2), (9, 3)]), st.sampled_from([0.0, 0.5]))
+def test_weights_that_share_a_stack_step_as_each_would_alone(shape, beta):
+    gradients = torch.randn(6, 3, *shape, dtype=torch.float64)
+
+    def steps(gradients):
+        weights = [torch.zeros_like(each) for each in gradients[0]]
+        optimizer = SOAP(weights, 0.1, (beta, 0.9), interval=3, max_side=4, split_kernels=True)
+        for weight in weights:  # Of full rank, or rounding would pick the bases.
+            sides = zip(AXES, shape_for_soap(weight, True), strict=False)
+            optimizer.state[weight] = {f'{axis}_covariance': torch.eye(n).double() for axis, n in sides}
+        return descend(optimizer, weights, gradients)
+
+    torch.testing.assert_close(steps(gradients), [steps(gradients[:, [i]])[0] for i in range(3)])
+
+
+def test_a_step_that_is_skipped_on_the_device_changes_nothing():
+    weights = [torch.ones(3, 2), torch.ones(3, 2), torch.ones(4)]
+    optimizer = SOAP(weights, betas=(0.5, 0.9))
+    optimizer.found_inf = torch.tensor(0.)
+    descend(optimizer, weights, [list(map(torch.randn_like, weights)) for _ in range(4)])
+
+    def tensors():
+        states = [each for state in optimizer.state.values() for each in state.values()]
+        return [each.clone() for each in weights + states if isinstance(each, torch.Tensor)]
+
+    before = tensors()
+    optimizer.found_inf = torch.tensor(1.)
+    descend(optimizer, weights, [list(map(torch.zeros_like, weights))])
+    torch.testing.assert_close(tensors(), before, rtol=0, atol=0)
+    assert all((weight != 1).all() for weight in weights)
 
 
 def test_zero_and_missing_gradients_move_nothing():

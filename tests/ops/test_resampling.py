@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stransgan_mm.ops.resample import blur, pixel_shuffle, random_shift, smooth
+from stransgan_mm.ops.resample import area, bilinear, blur, doubling_gradient, pixel_shuffle, random_shift, smooth
 from stransgan_mm.ops.warp import SYM6, warp
 from stransgan_mm.utils.images import from_bytes, tile, to_bytes
 from stransgan_mm.utils.seeds import seeded_noise
@@ -53,6 +53,31 @@ def test_the_gradient_of_smoothing_does_not_rest_on_a_pooling_that_pads():
     kernel = np.outer([1, 2, 1], [1, 2, 1]) / 16
     np.testing.assert_allclose(found[0, ..., 1],
                                scipy.signal.convolve2d(slope[0, ..., 1], kernel, 'same'))
+
+
+@given(st.integers(1, 5), st.integers(1, 5))
+def test_the_gradient_for_compiled_doubling_is_torchs(height, width):
+    x = torch.randn(2, height, width, 3, dtype=torch.float64, requires_grad=True)
+    slope = torch.randn_like(doubled := bilinear(x))
+    torch.testing.assert_close(doubling_gradient(slope), torch.autograd.grad(doubled, x, slope)[0])
+
+
+@pytest.mark.parametrize('name', ['warp', 'area'])
+def test_the_deterministic_forms_are_the_same_functions(name):
+    x = torch.randn(3, 2, 12, 20, dtype=torch.float64, requires_grad=True)
+    matrix = torch.eye(3) + torch.randn(3, 3, 3, dtype=torch.float64) * torch.tensor([0.5, 0.5, 15])
+
+    def derivatives():
+        y = warp(x, matrix) if name == 'warp' else area(x, (5, 8))
+        slope, = torch.autograd.grad(y.sin().sum(), x, create_graph=True)
+        return y, slope, torch.autograd.grad(slope.square().sum(), x)
+
+    expected = derivatives()
+    torch.use_deterministic_algorithms(True)
+    try:
+        torch.testing.assert_close(derivatives(), expected)
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 def test_pixel_shuffle_matches_torch():

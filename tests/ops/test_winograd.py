@@ -1,12 +1,13 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from helpers import train_tiny
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stransgan_mm.models import StyleGAN2Discriminator
-from stransgan_mm.models.layers import equalized
+from stransgan_mm.ops import winograd
 from stransgan_mm.ops.winograd import winograd_conv
+from stransgan_mm.storage.history import read_history
 
 
 @given(st.tuples(*[st.integers(1, 3)] * 5))
@@ -31,14 +32,27 @@ def test_fp32_stays_within_its_tolerance():
     assert (winograd_conv(x, weight, None) - exact).abs().max() < 5e-5
 
 
-@pytest.mark.parametrize('bf16', [False, True])
-def test_a_wide_discriminator_takes_it_unasked_but_not_in_bf16(bf16, monkeypatch):
-    discriminator, images = StyleGAN2Discriminator(16, max_channels=128), torch.randn(4, 3, 16, 16)
+def test_training_on_a_cpu_takes_it_unasked_but_not_in_bf16(monkeypatch, tmp_path):
     calls = []
-    monkeypatch.setattr(equalized, 'winograd_conv',
+    monkeypatch.setattr(winograd, 'winograd_conv',
                         lambda *args: calls.append(1) or winograd_conv(*args))
-    with torch.autocast('cpu', torch.bfloat16, bf16):
-        fast = discriminator(images)
-        monkeypatch.setattr(equalized, 'winograd_pays', lambda *_: False)
-        torch.testing.assert_close(fast, discriminator(images), atol=1e-4, rtol=0)
-    assert len(calls) == (not bf16)
+
+    def first_losses(name, precision):
+        train_tiny(
+            tmp_path / name, {
+                'model.discriminator.max_channels': 128,
+                'model.discriminator.channel_base': 2048,
+                'model.precision': precision,
+                'train_dataloader.batch_size': 4,
+                'train_cfg.total_batch': 4,
+                'train_cfg.max_iters': 1
+            },
+            validate=False)
+        return [read_history(tmp_path / name)[0][f'train/loss_{each}'] for each in 'gd']
+
+    first_losses('half', 'bf16')
+    assert not calls
+    fast = first_losses('fast', 'fp32')
+    assert calls
+    monkeypatch.setattr(winograd, 'conv2d', F.conv2d)
+    assert fast == pytest.approx(first_losses('plain', 'fp32'), rel=1e-3)

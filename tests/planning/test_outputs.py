@@ -54,7 +54,7 @@ def project(tmp_path_factory):
     ('analyze attention run --out notes.png', 'notes.json is in the way'),
     ('analyze norm-ratio run --out photos/ratio.png', 'inside the data'),
     ('analyze flops mine.py --out notes.png', 'notes.json is in the way'),
-    ('benchmark --sizes 8 --seconds 0 --rounds 1 --out run/iter_1.pth', 'part of a run'),
+    ('doctor --out run/iter_1.pth', 'part of a run'),
     ('train mine.py --work-dir a', 'history.jsonl is in the way'),
     ('train mine.py --work-dir b', 'run.json is in the way'),
     ('train mine.py --work-dir c', 'iter_1.png is in the way'),

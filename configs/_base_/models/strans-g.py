@@ -12,4 +12,5 @@ model = dict(
         num_heads=4,
         mlp_ratio=2,
         local_from=16,
-        attention=dict(type='SwinAttention')))
+        attention=dict(type='SwinAttention'),
+        bf16_from=64))  # As StyleGAN2 has half precision at its highest resolutions.

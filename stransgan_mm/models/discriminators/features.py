@@ -27,8 +27,11 @@ class GroupBatchNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(dim))
 
     def forward(self, x: Tensor) -> Tensor:
-        if len(x) == self.group_size:  # Seven times as fast.
-            return F.batch_norm(x, None, None, self.weight, self.bias, training=True, eps=EPS)
+        groups, rest = divmod(len(x), self.group_size)
+        if not rest:  # Seven times as fast: each group's channels count as channels of their own.
+            wide = x.reshape(self.group_size, -1, *x.shape[2:])
+            weight, bias = self.weight.repeat(groups), self.bias.repeat(groups)
+            return F.batch_norm(wide, None, None, weight, bias, True, eps=EPS).reshape(x.shape)
         centred = widen(x) - self._mean(widen(x))
         scale = self.weight[:, None, None] * (self._mean(centred.square()) + EPS).rsqrt()
         return torch.addcmul(self.bias[:, None, None], centred, scale).to(x.dtype)
@@ -103,8 +106,11 @@ class FeatureDiscriminator(nn.Module):
             for dim, rows, columns in self.backbone.shapes)
 
     def forward(self, images: Tensor, label: Tensor | None = None) -> Tensor:
-        """``(B, N)`` logits. A small map's are repeated, so that the heads weigh about alike."""
-        pairs = zip(self.heads, self.backbone(images), strict=True)
+        return self.logits(self.backbone(images), label)
+
+    def logits(self, maps: list[Tensor], label: Tensor | None) -> Tensor:
+        """``(B, N)``. A small map's are repeated, so that the heads weigh about alike."""
+        pairs = zip(self.heads, maps, strict=True)
         logits = [head(features, label) for head, features in pairs]
         most = max(each.shape[1] for each in logits)
         return torch.cat([each.repeat(1, most // each.shape[1]) for each in logits], dim=1)

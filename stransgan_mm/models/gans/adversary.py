@@ -1,15 +1,18 @@
 """A discriminator with all that is its own: loss, weight, augmentation and regularisers."""
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any
 
+import torch.nn.functional as F
 from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
 from ...errors import UserError
+from ...ops import penalty_conv, winograd
+from ...ops.substitution import Substitution
 from ...registry import MODELS
 from ...utils.images import premultiplied
-from ..losses import DiscriminatorPass, Regularizer
+from ..losses import R1, DiscriminatorPass, Regularizer
 from ..networks import build_discriminator
 from .preprocessor import Batch
 
@@ -31,6 +34,7 @@ class Adversary(nn.Module):
     # The GAN sets these.
     autocast: Callable[[], AbstractContextManager]
     suffix = ''  # Ends the names in the log.
+    winograd = False
 
     def __init__(self,
                  discriminator: dict | None,
@@ -51,21 +55,34 @@ class Adversary(nn.Module):
         })
         augments = [augment] if isinstance(augment, dict) else augment or []
         self.augment: Any = nn.Sequential(*map(MODELS.build, augments))
+        self.compiled: dict[str, Callable] = {}  # Stand-ins, which have no second derivatives.
 
     def logits(self, images: Tensor, labels: Tensor | None) -> Tensor:
         with self.autocast():
             return self.discriminator(images, labels)
 
-    def forward(self, batch: Batch) -> DiscriminatorPass:
-        augmented = self.augment(premultiplied(batch.images))
-        return DiscriminatorPass(*batch, augmented, self.logits(augmented, batch.labels))
+    def forward(self, batch: Batch, penalized_by: Sequence[Regularizer] = ()) -> DiscriminatorPass:
+        """``penalized_by`` are the regularisers that will differentiate this pass twice."""
+        compiled = {} if penalized_by else self.compiled
+        augmented = compiled.get('augment', self.augment)(premultiplied(batch.images))
+        with ExitStack() as contexts:
+            contexts.enter_context(self.autocast())
+            if penalized_by and all(isinstance(each, R1) for each in penalized_by):
+                contexts.enter_context(Substitution(F.conv2d, penalty_conv.conv2d))
+            if self.winograd and not compiled:
+                contexts.enter_context(Substitution(F.conv2d, winograd.conv2d))
+            logits = compiled.get('discriminator', self.discriminator)(augmented, batch.labels)
+        return DiscriminatorPass(*batch, augmented, logits)
 
     def detached_pass(self, side: str, batch: Batch, interval: int = 1) -> DiscriminatorPass:
         """A pass that gives the generator no gradient, fit for the penalties at ``interval``."""
-        tracked = any(
-            each.needs_image_gradient and side in each.sides
-            for each in self.regularizers_at(interval).values())
-        return self(Batch(batch.images.detach().requires_grad_(tracked), batch.labels))
+        penalties = self.gradient_penalties(side, interval)
+        images = batch.images.detach().requires_grad_(bool(penalties))
+        return self(Batch(images, batch.labels), penalties)
+
+    def gradient_penalties(self, side: str, interval: int = 1) -> list[Regularizer]:
+        regularizers = self.regularizers_at(interval).values()
+        return [each for each in regularizers if each.needs_image_gradient and side in each.sides]
 
     def generator_loss(self, fake: Tensor, real: Tensor | None) -> tuple[Tensor, Log]:
         loss = self.loss.generator(fake, real)

@@ -1,9 +1,9 @@
 """The GAN: a generator against one or more discriminators, and one iteration of training."""
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from mmengine.dist import get_world_size
@@ -15,11 +15,18 @@ from ...errors import UserError, check_choice
 from ...registry import MODELS
 from ...utils.hardware import has_bf16
 from ..networks import build_generator
-from .accelerate import compile_blocks, use_triton
 from .adversary import Adversary, Log
 from .preprocessor import Batch
 
+LAZY = 'lazy '  # Begins the name of a phase of lazy regularisers.
 Losses = tuple[dict[str, Tensor], Log]  # What each player minimises, and what to log.
+Gradients = tuple[dict[str, Tensor], Log]  # Each player's as one vector, and what to log.
+
+
+class Phase(NamedTuple):
+    """A step of the players in ``objective``, on every ``interval``-th iteration."""
+    objective: Callable[[Batch], Losses]
+    interval: int = 1
 
 
 def short_name(player: str) -> str:
@@ -37,18 +44,19 @@ def _combined(terms: Iterable[tuple[str, tuple[Tensor, Log]]]) -> Losses:
     return losses, log
 
 
-def trained_weights(optimizer: torch.optim.Optimizer) -> list[Tensor]:
-    held = (weight for group in optimizer.param_groups for weight in group['params'])
-    return [weight for weight in held if weight.requires_grad]
+def trained_weights(network: nn.Module) -> list[Tensor]:
+    return [weight for weight in network.parameters() if weight.requires_grad]
 
 
-def _backward(optimizers: OptimWrapperDict, losses: dict[str, Tensor], log: Log,
-              parts: int) -> tuple[list[str], Log]:
-    """Add one micro-batch's gradients. The players and the log come back, and no graph."""
-    for done, (player, loss) in enumerate(losses.items(), 1):
-        weights = trained_weights(optimizers[player].optimizer)
-        optimizers[player].backward(loss / parts, inputs=weights, retain_graph=done < len(losses))
-    return list(losses), {name: value.detach() / parts for name, value in log.items()}
+@contextmanager
+def _frozen(weights: list[Tensor]) -> Iterator[None]:
+    try:
+        for weight in weights:
+            weight.requires_grad_(False)
+        yield
+    finally:
+        for weight in weights:
+            weight.requires_grad_(True)
 
 
 def _freeze_first(network: Any, count: int) -> None:
@@ -76,9 +84,11 @@ class GAN(BaseModel):
             'simultaneous' takes both gradients from one set of fakes, which spares a forward
             pass of each network.
         precision: 'fp32', 'bf16', or 'auto' for bf16 where the hardware has it.
-        compile: Whether to run the generator's blocks through ``torch.compile``. 'auto'
-            does so on a GPU, unless ``triton`` is set.
-        triton: Whether the generator's window attention uses our Triton kernel on a GPU.
+        compile: Whether the networks run through ``torch.compile``. This and the next two are fast
+            paths: training uses one only if it agrees with the plain path, and with 'auto' only
+            on a GPU, if it is also the quicker there.
+        triton: Whether the generator's windows and narrow MLPs use our Triton kernels.
+        cuda_graphs: Whether each step is recorded once and then replayed, which spares the host.
         freeze_layers: How many of the discriminator's first layers are not trained.
     """
     class_weights: Tensor
@@ -93,11 +103,12 @@ class GAN(BaseModel):
                  fake_labels: str = 'data',
                  precision: str = 'auto',
                  compile: bool | str = 'auto',
-                 triton: bool = False,
+                 triton: bool | str = 'auto',
                  freeze_layers: int = 0,
                  data_preprocessor: dict | None = None,
                  updates: str = 'alternating',
-                 extra_discriminators: dict[str, dict | None] | None = None) -> None:
+                 extra_discriminators: dict[str, dict | None] | None = None,
+                 cuda_graphs: bool | str = 'auto') -> None:
         super().__init__(MODELS.build({'type': 'GANDataPreprocessor', **(data_preprocessor or {})}))
         check_choice('fake_labels', fake_labels, ('data', 'uniform'))
         check_choice('precision', precision, ('auto', 'bf16', 'fp32'))
@@ -124,11 +135,14 @@ class GAN(BaseModel):
             adversary.suffix = '' if adversary is main else f'_{name}'
         if freeze_layers:
             _freeze_first(self.discriminator, freeze_layers)
-        if triton:
-            use_triton(self.generator)
-        if not isinstance(compile, bool):
-            check_choice('compile', compile, ('auto', ))
-        self._to_compile = False if triton and compile == 'auto' else compile
+        self.fast_paths = dict(cuda_graphs=cuda_graphs, triton=triton, compile=compile)
+        for name, setting in self.fast_paths.items():
+            if not isinstance(setting, bool):
+                check_choice(name, setting, ('auto', ))
+        # What they put in the place of some layers' methods, the generator, and :meth:`gradients`.
+        self.overrides: dict[nn.Module, tuple[str, Callable]] = {}
+        self.compiled: dict[str, Callable] = {}
+        self.replays: dict[str, Callable] = {}
         self.ema = MODELS.build({'type': 'GeneratorEMA', **(ema or {})})
 
         self.num_classes = getattr(self.generator, 'num_classes', 0)
@@ -143,22 +157,12 @@ class GAN(BaseModel):
 
         The values to log are left on the device.
         """
-        self.accelerate()
-        batches = [self.data_preprocessor(part, training=True) for part in data]
-        if not self.num_classes:
-            batches = [batch._replace(labels=None) for batch in batches]
+        batches = [self.prepare(part) for part in data]
         total = sum(len(batch.images) for batch in batches) * get_world_size()
-        update = partial(self._update, optim_wrapper, batches)
-
-        if self.updates == 'simultaneous':
-            log = update(self.both_losses)
-        else:
-            log = update(self.generator_loss) | update(self.discriminator_loss)
-        for name, adversary in self.adversaries.items():
-            for interval in adversary.lazy_intervals:
-                if self.iteration % interval == 0:
-                    phase = '+'.join(adversary.regularizers_at(interval)) + adversary.suffix
-                    log |= update(partial(self.lazy_loss, name, interval), phase)
+        log: Log = {}
+        for name, phase in self.phases.items():
+            if self.iteration % phase.interval == 0:
+                log |= self._update(optim_wrapper, batches, name)
 
         self.ema.update(
             list(self.generator_ema.parameters()), list(self.generator.parameters()), total,
@@ -170,11 +174,29 @@ class GAN(BaseModel):
         self.images_seen += total
         return log
 
+    def prepare(self, data: dict) -> Batch:
+        batch = self.data_preprocessor(data, training=True)
+        return batch if self.num_classes else batch._replace(labels=None)
+
+    @property
+    def phases(self) -> dict[str, Phase]:
+        if self.updates == 'simultaneous':
+            found = dict(both=Phase(self.both_losses))
+        else:
+            found = dict(g=Phase(self.generator_loss), d=Phase(self.discriminator_loss))
+        for player, adversary in self.adversaries.items():
+            for interval in adversary.lazy_intervals:
+                name = '+'.join(adversary.regularizers_at(interval)) + adversary.suffix
+                found[LAZY + name] = Phase(partial(self.lazy_loss, player, interval), interval)
+        return found
+
     def generator_loss(self, real: Batch) -> Losses:
         fake, terms = self._generate(real), []
         for adversary in self.adversaries.values():
-            fake_logits = adversary(fake).logits
-            real_logits = adversary(real).logits if adversary.loss.paired else None
+            # A compiled backward pass would find the gradient of every weight that takes one.
+            with _frozen(trained_weights(adversary.discriminator) if adversary.compiled else []):
+                fake_logits = adversary(fake).logits
+                real_logits = adversary(real).logits if adversary.loss.paired else None
             terms.append(('generator', adversary.generator_loss(fake_logits, real_logits)))
         return _combined(terms)
 
@@ -189,7 +211,8 @@ class GAN(BaseModel):
     def both_losses(self, real: Batch) -> Losses:
         fake, terms = cache(partial(self._generate, real)), []
         for name, adversary in self.adversaries.items():
-            on_real, on_fake = adversary.detached_pass('real', real), adversary(fake())
+            on_real = adversary.detached_pass('real', real)
+            on_fake = adversary(fake(), adversary.gradient_penalties('fake'))
             terms.append((name, adversary.discriminator_loss(dict(real=on_real, fake=on_fake))))
             terms.append(('generator', adversary.generator_loss(on_fake.logits, on_real.logits)))
         return _combined(terms)
@@ -203,43 +226,61 @@ class GAN(BaseModel):
         penalties = adversary.penalties(passes, interval)
         return {name: interval * torch.stack(list(penalties.values())).sum()}, penalties
 
-    def _update(self,
-                optimizers: OptimWrapperDict,
-                batches: list[Batch],
-                objective: Callable[[Batch], Losses],
-                phase: str | None = None) -> Log:
-        """One step for each player in ``objective``, on its mean over the micro-batches."""
-        log: Log = {}
+    def gradients(self, phase: str, images: Tensor, labels: Tensor | None) -> Gradients:
+        """Of one micro-batch. They come from autograd, and no weight's ``grad`` is set."""
+        losses, log = self.phases[phase].objective(Batch(images, labels))
+        vectors = {}
+        for done, (player, loss) in enumerate(losses.items(), 1):
+            weights = trained_weights(self.players[player])
+            found = torch.autograd.grad(
+                loss, weights, retain_graph=done < len(losses), allow_unused=True)
+            vectors[player] = torch.cat([
+                (torch.zeros_like(weight) if grad is None else grad).flatten()
+                for weight, grad in zip(weights, found, strict=True)
+            ])
+        return vectors, {name: value.detach() for name, value in log.items()}
+
+    def mean_gradients(self, phase: str, batches: Sequence[Batch]) -> Gradients:
+        compute = self.replays.get(phase, partial(self.gradients, phase))
+        means: Any = None
         for batch in batches:
-            players, values = _backward(optimizers, *objective(batch), parts=len(batches))
-            for name, value in values.items():
-                log[name] = log.get(name, 0) + value
-        for player in players:
-            name = phase or short_name(player)
-            log[f'grad_norm_{name}'], log[f'skipped_{name}'] = optimizers[player].step()
-            optimizers[player].zero_grad()
+            vectors, log = compute(*batch)
+            parts = [*vectors.values(), *log.values()]  # The next replay writes over these.
+            if means is None:
+                means = torch._foreach_div(parts, len(batches))
+            else:
+                torch._foreach_add_(means, parts, alpha=1 / len(batches))
+        each = iter(means)
+        return {name: next(each) for name in vectors}, {name: next(each) for name in log}
+
+    def _update(self, optimizers: OptimWrapperDict, batches: list[Batch], phase: str) -> Log:
+        vectors, log = self.mean_gradients(phase, batches)
+        for player, vector in vectors.items():
+            name = phase.removeprefix(LAZY) if phase.startswith(LAZY) else short_name(player)
+            outcome = optimizers[player].step(trained_weights(self.players[player]), vector)
+            log[f'grad_norm_{name}'], log[f'skipped_{name}'] = outcome
         return log
 
     def _generate(self, real: Batch) -> Batch:
         noise, labels = self.draw_inputs(len(real.images))
         if self.num_classes and any(each.loss.paired for each in self.adversaries.values()):
             labels = real.labels
+        return Batch(self.generate(noise, labels), labels)
+
+    def generate(self, noise: Tensor, labels: Tensor | None) -> Tensor:
+        """Images from the generator in training, by the fast paths that are in use."""
         with self.autocast():
-            return Batch(self.generator(noise, labels), labels)
-
-    def accelerate(self) -> None:
-        """Compile, once, at the first step.
-
-        By then the device is known, and fine-tuning has removed its forward hooks.
-        """
-        if self._to_compile is True or (self._to_compile and self.device.type == 'cuda'):
-            compile_blocks(self.generator)
-        self._to_compile = False
+            return self.compiled.get('generator', self.generator)(noise, labels)
 
     def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16) if self.uses_bf16 else nullcontext()
 
     # What the engine asks for.
+
+    @property
+    def players(self) -> dict[str, nn.Module]:
+        discriminators = {name: each.discriminator for name, each in self.adversaries.items()}
+        return dict(generator=self.generator, **discriminators)
 
     @property
     def device(self) -> torch.device:

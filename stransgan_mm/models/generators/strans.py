@@ -1,5 +1,7 @@
 """STrans-G: Fig. 2(b) and appendix A.1.1."""
+import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -8,19 +10,19 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...errors import UserError, check_choice, check_count
-from ...ops.recompute import direct, recomputed
-from ...ops.tiles import map_tiles, tile_count
+from ...ops.recompute import call
 from ...registry import MODELS
-from ...utils.hardware import full_precision
+from ...utils.hardware import full_precision, widen
 from ...utils.sizes import Size, parse_size, shape_of
 from ..layers.equalized import SLOPE
 from ..layers.grids import grids
 from ..layers.labels import require_label
 from ..layers.linear import Linear, truncated_normal
-from ..layers.norms import LayerNorm, is_per_token
+from ..layers.norms import LayerNorm
 from ..layers.stage import Stage, Upsample, at_stage, attention_at, swin_by_default
 from .conv_ending import ConvEnding
 
+RECOMPUTE_FROM = 128
 GLOBAL = dict(type='GlobalAttention')
 # A branch starts at half the trunk's size, and an AdaNorm near to a plain norm.
 BLOCK_GAINS = dict(proj=0.5, fc2=0.5, modulation=0.16)
@@ -42,8 +44,9 @@ class ToRGB(nn.Module):
     def forward(self, x: Tensor, condition: Tensor) -> Tensor:
         norm, linear, activation = self.hidden
         hidden = activation(linear(norm(x, condition)))
-        with full_precision(x):  # bfloat16 has too few digits for 256 grey levels.
-            return self.shortcut(x) + self.out(hidden.to(x.dtype))
+        # The last layers have the trunk's precision.
+        with nullcontext() if x.dtype == torch.bfloat16 else full_precision(x):
+            return widen(self.shortcut(x)) + self.out(hidden.to(x.dtype))
 
 
 @MODELS.register_module()
@@ -72,18 +75,22 @@ class STransGenerator(nn.Module):
         init: 'swin' is the paper's. 'unit' starts the trunk at unit variance and free of
             checkerboards, which a narrow generator needs to learn quickly. 'fan_in' also scales
             the blocks' weights to their width, so that their branches are not tiny at first.
-        recompute_from: From this resolution on, where most activations are and few FLOPs,
-            the backward pass recomputes them. None keeps them all.
+        recompute_from: From this resolution on, the backward pass computes the activations again,
+            which saves most of the memory. None keeps them all. 'auto' is 128, where few of the
+            FLOPs are, or None if training finds room on its GPU.
         mapping_depth: Linear layers between the noise and the condition, as in StyleGAN. With a
             ``norm`` this is self-modulation (Chen et al., 2019), and needs no classes.
         adaptive_rgb: Whether toRGB has ``norm`` too, in place of its LayerNorm.
         conv_from: From this resolution on, a stage is one modulated convolution, and toRGB is a
             convolution. None gives the paper's generator, which has neither.
+        bf16_from: From this resolution on, training in bfloat16 has the trunk and toRGB in it
+            too. None leaves them in fp32.
 
     Attributes:
         has_styles: Whether the noise steers any layer after the stem.
         style_sides: The resolution at which each of :meth:`styles` acts.
     """
+    has_room = False  # For all activations. Training sets it.
 
     def __init__(self,
                  size: Size = 256,
@@ -103,10 +110,11 @@ class STransGenerator(nn.Module):
                  norm: dict | None = None,
                  placement: str = 'config-c',
                  init: str = 'swin',
-                 recompute_from: int | None = 128,
+                 recompute_from: int | str | None = 'auto',
                  mapping_depth: int = 0,
                  adaptive_rgb: bool = False,
-                 conv_from: int | None = None) -> None:
+                 conv_from: int | None = None,
+                 bf16_from: int | None = None) -> None:
         super().__init__()
         check_choice('init', init, ('swin', 'unit', 'fan_in'))
         check_count('mapping_depth', mapping_depth, least=0)
@@ -118,10 +126,13 @@ class STransGenerator(nn.Module):
         attention = swin_by_default(attention)
         global_attention = global_attention or GLOBAL
         check_count('conv_from', 8 if conv_from is None else conv_from, least=8)
+        if recompute_from != 'auto':
+            check_count('recompute_from', recompute_from or 1)
+        check_count('bf16_from', bf16_from or 1)
+        self.recompute_from, self.bf16_from = recompute_from, bf16_from
         maps = grids(size)
-        never = 2 * max(maps)
         all_dims = [at_stage(widths, i) for i in range(len(maps))]
-        sides = [side for side in maps if side < (conv_from or never)]
+        sides = [side for side in maps if side < (conv_from or math.inf)]
         dims = all_dims[:len(sides)]
         first_local = sum(side < local_from for side in sides)
         condition_dim = noise_size + (class_dim if num_classes else 0)
@@ -150,9 +161,7 @@ class STransGenerator(nn.Module):
                     kind,
                     mlp_ratio=mlp_ratio,
                     norm=make_norm,
-                    placement=placement if norm else 'config-a',
-                    recompute=side >= (recompute_from or never)))
-        self.recompute_rgb = max(maps) >= (recompute_from or never)
+                    placement=placement if norm else 'config-a'))
         self.to_rgb: Any
         if conv_from:
             self.to_rgb = ConvEnding(all_dims[len(dims) - 1:], condition_dim, out_channels)
@@ -217,20 +226,28 @@ class STransGenerator(nn.Module):
     def synthesize(self, styles: Sequence[Tensor]) -> Tensor:
         """Images from :meth:`styles`, each of which may come from other noise."""
         start, *conditions = styles
-        x = self.stem(start).unflatten(1, self.position.shape) + self.position
+        stem = self.stem(start)  # In autocast's precision.
+        x = stem.unflatten(1, self.position.shape) + self.position
         for i, stage in enumerate(self.stages):
-            x = stage(self.upsamplers[i - 1](x) if i else x, conditions[i])
-        return self._pixels(x, conditions[len(self.stages):]).permute(0, 3, 1, 2).contiguous()
-
-    def _pixels(self, x: Tensor, conditions: Sequence[Tensor]) -> Tensor:
+            side = 4 << i
+            x = self.upsamplers[i - 1](x) if i else x
+            x = x.to(stem.dtype) if self.bf16_from and side >= self.bf16_from else x
+            x = stage(x, conditions[i], self._recomputes(side))
         if isinstance(self.to_rgb, ConvEnding):
-            return self.to_rgb(x, conditions)
-        condition, = conditions
-        run = recomputed if self.recompute_rgb else direct
-        if not is_per_token(self.to_rgb.hidden[0]) or (count := tile_count(self.to_rgb, x)) == 1:
-            return run(self.to_rgb, x, condition)
-        return map_tiles(lambda rows, images, _: run(self.to_rgb, rows, condition[images]), x,
-                         count)
+            pixels = self.to_rgb(x, conditions[len(self.stages):])
+        else:
+            pixels = call(self.to_rgb, x, conditions[-1], recompute=self._recomputes(side))
+        return pixels.permute(0, 3, 1, 2).contiguous()
+
+    @property
+    def could_keep_activations(self) -> bool:
+        """Whether ``has_room`` makes a difference."""
+        return self.recompute_from == 'auto' and 2 << len(self.stages) >= RECOMPUTE_FROM
+
+    def _recomputes(self, side: int) -> bool:
+        if isinstance(self.recompute_from, str):
+            return side >= RECOMPUTE_FROM and not self.has_room
+        return side >= (self.recompute_from or math.inf)
 
     def _condition(self, noise: Tensor, label: Tensor | None) -> Tensor:
         if self.class_embedding is None:

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...errors import UserError
+from ...ops.resample import area
 from ...utils.timm_hub import load_pretrained, pretrained_facts
 
 
@@ -86,9 +87,10 @@ class FrozenBackbone(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         x = images[:, :3].expand(-1, 3, -1, -1)  # RGBA comes premultiplied, that is, over grey.
-        if x.shape[2:] != self.input_size:
-            is_larger = x.shape[2] > self.input_size[0]
-            x = F.interpolate(x, self.input_size, mode='area' if is_larger else 'bilinear')
+        if x.shape[2] > self.input_size[0]:
+            x = area(x, self.input_size)
+        elif x.shape[2:] != self.input_size:
+            x = F.interpolate(x, self.input_size, mode='bilinear')
         x = _channels_last(torch.addcmul(self.offset, x, self.gain))
         return [each.permute(0, 3, 1, 2) if self.channels_last else each for each in self.net(x)]
 

@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from ...errors import check_count
 from ...ops.batch_groups import group_mean
 from ...ops.resample import blur
-from ...ops.winograd import winograd_conv, winograd_pays
 from ...utils.hardware import conv_layout
 from ...utils.sizes import Size, area
 
@@ -69,8 +68,6 @@ class EqualConv(_Equalized):
         self.padding = (kernel // 2 if stride == 1 else 0) if padding is None else padding
 
     def apply_weights(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if self.stride == self.padding == 1 and winograd_pays(x, weight):
-            return winograd_conv(x, weight, bias)
         return F.conv2d(conv_layout(x), weight, bias, self.stride, self.padding)
 
 

@@ -77,7 +77,6 @@ class GroupedAttention(nn.Module):
     """
     default_window: int | str | None = None
     default_rel_pos = False
-    triton = False
     bias_index: Tensor
     blocked: Tensor | None
 
@@ -141,59 +140,38 @@ class GroupedAttention(nn.Module):
         return qkv.unflatten(-1, (3, self.num_heads, -1)).unbind(-3)
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.triton and x.is_cuda and self._fits_triton():
-            return self.forward_triton(x)
+        return self.proj(self.attend(x.flatten(1, 2))).view(x.shape)
+
+    def attend(self, tokens: Tensor) -> Tensor:
+        """The joined heads, for ``(B, H * W, C)`` tokens."""
+        attention = fused_attention if self.fused else plain_attention
         parts = [
-            grouping.merge(self.attend(grouping.split(x.flatten(1, 2)), self.blocked, part))
+            grouping.merge(attention(*self._inputs(tokens, part)).transpose(2, 3).flatten(3))
             for part, grouping in enumerate(self.groupings)
         ]
-        merged = parts[0] if len(parts) == 1 else torch.cat(parts, dim=2)
-        return self.proj(merged).view(x.shape)
-
-    def attend(self, groups: Tensor, blocked: Tensor | None, part: int = 0) -> Tensor:
-        """The joined heads for any ``(B, groups, tokens, C)``, given their rows of the mask."""
-        attend = fused_attention if self.fused else plain_attention
-        return attend(*self._inputs(groups, blocked, part)).transpose(2, 3).flatten(3)
-
-    @property
-    def has_separate_groups(self) -> bool:
-        """Whether :meth:`attend` and ``proj`` on each group alone make up :meth:`forward`."""
-        return len(self.groupings) == 1 and type(self).forward is GroupedAttention.forward
-
-    def forward_triton(self, x: Tensor) -> Tensor:
-        from ...ops.triton_attention import window_attention
-
-        qkv = self.qkv(x.flatten(1, 2)).unflatten(2, (3, self.num_heads, -1))
-        bias = self.bias_table.T[:, self.bias_index] if self.rel_pos else None
-        return self.proj(window_attention(qkv, self.groupings[0].index, self.blocked,
-                                          bias)).view(x.shape)
-
-    def _fits_triton(self) -> bool:
-        """The kernel holds a whole group and a whole head in registers."""
-        has_plain_heads = type(self).split_heads is GroupedAttention.split_heads
-        tokens, head_width = self.groupings[0].index.shape[1], self.dim // self.num_heads
-        return len(self.groupings) == 1 and has_plain_heads and tokens <= 64 and head_width <= 128
+        return parts[0] if len(parts) == 1 else torch.cat(parts, dim=2)
 
     def weights(self, x: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Each table of groups with its ``(B, groups, heads, tokens, tokens)`` weights."""
-        inputs = (self._inputs(grouping.split(x.flatten(1, 2)), self.blocked, part)
-                  for part, grouping in enumerate(self.groupings))
+        inputs = (self._inputs(x.flatten(1, 2), part) for part in range(len(self.groupings)))
         return [(grouping.index, attention_weights(q, k, bias))
                 for grouping, (q, k, _, bias) in zip(self.groupings, inputs, strict=True)]
 
-    def _inputs(self, groups: Tensor, blocked: Tensor | None,
-                part: int) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        qkv = self.qkv(groups)
+    def relative_bias(self) -> Tensor | None:
+        """``(heads, tokens, tokens)``, the same in every group."""
+        return self.bias_table.T[:, self.bias_index] if self.rel_pos else None
+
+    def _inputs(self, tokens: Tensor, part: int) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
+        qkv = self.qkv(self.groupings[part].split(tokens))
         heads = (t.transpose(2, 3) for t in self.split_heads(qkv))
         if (parts := len(self.groupings)) > 1:
             heads = (t.chunk(parts, dim=2)[part] for t in heads)
         q, k, v = heads
-        bias = None
-        if self.rel_pos:
-            bias = self.bias_table.T[:, self.bias_index].to(qkv.dtype)
-        if blocked is not None:
+        if (bias := self.relative_bias()) is not None:
+            bias = bias.to(qkv.dtype)
+        if self.blocked is not None:
             open_bias = qkv.new_zeros(()) if bias is None else bias
-            bias = torch.where(blocked[:, None], -torch.inf, open_bias)
+            bias = torch.where(self.blocked[:, None], -torch.inf, open_bias)
         return q, k, v, bias
 
     def _check_size(self, tokens: int) -> None:

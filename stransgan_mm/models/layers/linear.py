@@ -1,9 +1,8 @@
 """The linear layers of Transformer blocks."""
 import torch
+import torch.nn.functional as F
 from mmcv.cnn import build_activation_layer
 from torch import Tensor, nn
-
-from ...ops.linear import linear
 
 INIT_STD = 0.02
 
@@ -28,8 +27,8 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.multiplier == 1:
-            return linear(x, self.weight, self.bias)
-        return linear(x, self.weight * self.multiplier, self.bias * self.multiplier)
+            return F.linear(x, self.weight, self.bias)
+        return F.linear(x, self.weight * self.multiplier, self.bias * self.multiplier)
 
 
 class MLP(nn.Module):

@@ -85,8 +85,3 @@ class AdaBN(AdaNorm):
     def _mean(self, x: Tensor) -> Tensor:
         per_image = x.mean((1, 2), keepdim=True)
         return group_mean(per_image, self.group_size, across_ranks=True)
-
-
-def is_per_token(norm: nn.Module) -> bool:
-    """Whether the norm sees one token at a time. A subclass may not."""
-    return type(norm) in (LayerNorm, AdaLN)

@@ -4,6 +4,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from ...errors import UserError, check_choice, check_count
+from ...ops.recompute import call
 from ...ops.resample import bilinear, pixel_shuffle, smooth
 from ...registry import MODELS
 from ...utils.sizes import Size
@@ -57,9 +58,12 @@ class Stage(nn.ModuleList):
             attn = MODELS.build(attention, default_args=place)
             self.append(TransformerBlock(dim, attn, multiplier=multiplier, **block))
 
-    def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
+    def forward(self,
+                x: Tensor,
+                condition: Tensor | None = None,
+                recompute: bool = False) -> Tensor:
         for block in self:
-            x = block(x, condition)
+            x = call(block, x, condition, recompute=recompute)
         return x
 
 
@@ -78,7 +82,7 @@ class Upsample(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.proj(x).to(x.dtype)
-        x = pixel_shuffle(x) if self.shuffle else bilinear(x, 2)
+        x = pixel_shuffle(x) if self.shuffle else bilinear(x)
         return smooth(x) if self.smooth else x
 
 

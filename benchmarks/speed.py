@@ -1,4 +1,6 @@
-"""The turns that the contenders take, and the table."""
+"""Measure our speed and memory against a textbook implementation, in one run."""
+from argparse import ArgumentParser
+from pathlib import Path
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
@@ -6,18 +8,21 @@ from statistics import median
 
 import torch
 
-from ..analysis.complexity import complexity
-from ..config import load_config
-from ..errors import check_count
-from ..registry import MODELS
-from ..utils.hardware import best_device, has_bf16, keep_freed_memory
-from .contenders import R1_STEP, SAMPLING, STEP, TASKS, Lane, baseline, ours
-from .gauges import matrix_peak
-from .remote import remote
+from stransgan_mm.analysis.complexity import complexity
+from stransgan_mm.config import load_config, parse_options
+from stransgan_mm.cli.arguments import add_config_options
+from stransgan_mm.utils.files import write_json
+from stransgan_mm.errors import check_count
+from stransgan_mm.registry import MODELS
+from stransgan_mm.utils.hardware import best_device, has_bf16, keep_freed_memory
+from baseline.contenders import R1_STEP, SAMPLING, STEP, TASKS, Lane, baseline, ours, peer
+from baseline.gauges import matrix_peak
+from baseline.remote import remote
 
 R1_INTERVAL = 16
 BATCHES = dict(cpu={32: 8, 64: 4}, cuda={32: 64, 64: 32, 128: 16, 256: 8})
-RIVALS = ('as_run', 'like')
+RIVALS = dict(like='Like for like', as_run='As users run each', peer='StyleGAN2, like for like')
+TASK_NAMES = ('sampling', 'generator', 'step')
 
 
 def _spread(values: list[float]) -> dict[str, float]:
@@ -30,7 +35,8 @@ def _race(lanes: dict[str, Lane], task: str, device: torch.device, bf16: bool, b
     peak_bytes, with_r1 = {}, dict.fromkeys(lanes, 0.0)
     for name, lane in lanes.items():
         if device.type == 'cuda':
-            lane.seconds(task, 0)  # Tunes and compiles. On a CPU, counting memory is the warm-up.
+            for each in [task, R1_STEP] * 2 if task == STEP else [task]:
+                lane.seconds(each, 0)  # Tunes. On a CPU, counting memory is the warm-up.
         peak_bytes[name] = lane.peak_bytes(task)
         if task == STEP:
             with_r1[name] = lane.seconds(R1_STEP, budget) / R1_INTERVAL
@@ -48,7 +54,7 @@ def _race(lanes: dict[str, Lane], task: str, device: torch.device, bf16: bool, b
                  for name in lanes},
         speedup={name: _spread([each[name] / each['ours']
                                 for each in times])
-                 for name in RIVALS},
+                 for name in RIVALS if name in lanes},
         peak_flops=median(peaks),
         peak_bytes=peak_bytes)
 
@@ -66,7 +72,8 @@ def benchmark(sizes: Sequence[int] = (32, 64, 256),
               budget: float = 3.0,
               tasks: Sequence[str] = TASKS,
               options: dict | None = None,
-              rounds: int = 5) -> dict:
+              rounds: int = 5,
+              with_peer: bool = False) -> dict:
     """Measure the baseline as users run it, the baseline like for like, and us."""
     check_count('The number of rounds', rounds)
     device, options = best_device(), options or {}
@@ -81,9 +88,11 @@ def benchmark(sizes: Sequence[int] = (32, 64, 256),
         plain = partial(lane, partial(baseline, bf16=False))
         with remote(plain) if device.type == 'cpu' else nullcontext(plain()) as as_run:
             lanes = dict(
-                ours=lane(partial(ours, options=options)),
+                ours=lane(partial(ours, batch=count, options=options)),
                 like=lane(partial(baseline, bf16=bf16)),
                 as_run=as_run)
+            if with_peer:
+                lanes['peer'] = lane(partial(peer, batch=count, options=options))
             found = {task: _race(lanes, task, device, bf16, budget, rounds) for task in tasks}
             held = {name: each.activation_bytes() / count for name, each in lanes.items()}
         return dict(batch=count, flops=_flops(size), tasks=found, activation_bytes=held)
@@ -100,23 +109,52 @@ def benchmark(sizes: Sequence[int] = (32, 64, 256),
 
 
 def table(results: dict) -> str:
+    first = next(iter(results['sizes'].values()))
+    rivals = [name for name in RIVALS if name in first['activation_bytes']]
+    titles = [
+        'Size (batch)', 'Task', 'Images/s', *map(RIVALS.__getitem__, rivals), 'Share of peak GFLOP/s',
+        'Peak MB, ours and like for like'
+    ]
     lines = [
         f"{results['device']}, torch {results['torch']}, training in {results['precision']}. "
         f"The median of {results['rounds']} rounds, and their range.", '',
-        '| Size (batch) | Task | Images/s | As users run each | Like for like '
-        '| Share of peak GFLOP/s | Peak MB, ours and like for like |', '|---' * 7 + '|'
+        f"| {' | '.join(titles)} |", '|---' * len(titles) + '|'
     ]
     for size, row in results['sizes'].items():
         for task, found in row['tasks'].items():
             speed, peak = row['batch'] / found['seconds']['ours'], found['peak_flops']
             cells = (f"{size} ({row['batch']})", task, f'{speed:.3g}',
                      *('{median:.2f}x ({low:.2f} to {high:.2f})'.format(**found['speedup'][name])
-                       for name in RIVALS),
+                       for name in rivals),
                      f"{speed * row['flops'][task] / peak:.0%} of {peak / 1e9:.0f}", ', '.join(
                          f"{found['peak_bytes'][name] / 1e6:.0f}" for name in ('ours', 'like')))
             lines.append(f"| {' | '.join(cells)} |")
         held = row['activation_bytes']
-        shares = ' | '.join(f"{held['ours'] / held[name]:.0%} of its" for name in RIVALS)
+        shares = ' | '.join(f"{held['ours'] / held[name]:.0%} of its" for name in rivals)
         lines.append(f"| {size} | generator's activations, {held['ours'] / 1e6:.0f} MB an image | "
                      f'| {shares} | | |')
     return '\n'.join(lines)
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument('--sizes', type=int, nargs='+', default=[32, 64, 256])
+    parser.add_argument('--tasks', nargs='+', choices=TASK_NAMES, default=TASK_NAMES)
+    parser.add_argument(
+        '--batch', type=int, help='by default, one that suits the size and the device')
+    parser.add_argument('--seconds', type=float, default=3.0, help='spent on each timing')
+    parser.add_argument('--rounds', type=int, default=5, help='turns that each contender takes')
+    parser.add_argument('--peer', action='store_true', help="also time StyleGAN2's generator")
+    parser.add_argument('--out', type=Path, metavar='FILE.json')
+    add_config_options(parser)
+    args = parser.parse_args()
+    tasks = [TASKS[TASK_NAMES.index(task)] for task in args.tasks]
+    results = benchmark(args.sizes, args.batch, args.seconds, tasks,
+                        parse_options(args.cfg_options), args.rounds, args.peer)
+    print(table(results))
+    if args.out:
+        write_json(args.out, results)
+
+
+if __name__ == '__main__':
+    main()

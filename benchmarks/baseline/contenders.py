@@ -1,4 +1,6 @@
 """Who is timed, and on what."""
+import logging
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -6,11 +8,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..config import load_config
-from ..engine import GANOptimWrapperConstructor
-from ..models.sampling import render
-from ..registry import MODELS
-from ..utils.images import to_bytes
+from stransgan_mm.config import load_config
+from stylegan2_peer import PeerGenerator
+from stransgan_mm.engine.trial import Trial
+from stransgan_mm.models.sampling import render
+from stransgan_mm.planning import Launch, resolve
+from stransgan_mm.utils.images import to_bytes
 from . import textbook
 from .gauges import memory, seconds
 
@@ -33,21 +36,27 @@ def baseline(size: int, device: torch.device, bf16: bool) -> Contender:
                      trainer.step)
 
 
-def ours(size: int, device: torch.device, options: dict) -> Contender:
+def ours(size: int, device: torch.device, batch: int, options: dict) -> Contender:
     cfg = load_config('ffhq256', size=size, options={'model.augment.fixed_p': ADA_P, **options})
-    model = MODELS.build(cfg.model).to(device)
-    model.accelerate()
-    optimizers = GANOptimWrapperConstructor(cfg.optim_wrapper)(model)
-
-    def generate(noise: Tensor) -> Tensor:
-        with model.autocast():
-            return model.generator(noise)
+    trial = Trial(resolve(cfg, Launch('describe')), device, batch)
+    for line in trial.choose_fast_paths(logging.getLogger(__name__)).lines():
+        print(f'{type(trial.model.generator).__name__} at {size}: {line}', file=sys.stderr)
+    model = trial.model
 
     def step(pixels: Tensor, with_r1: bool) -> object:
         model.iteration = 0 if with_r1 else 1
-        return model.train_step([dict(img=pixels)], optimizers)
+        return model.train_step([dict(img=pixels)], trial.optimizers)
 
-    return Contender(lambda noise: render(model.generator_ema, noise, None), generate, step)
+    return Contender(
+        lambda noise: render(model.generator_ema, noise, None),
+        lambda noise: model.generate(noise, None), step)
+
+
+def peer(size: int, device: torch.device, batch: int, options: dict) -> Contender:
+    """StyleGAN2's generator at NVIDIA's `paper256` widths, with all else as in :func:`ours`."""
+    widths = [512, 512, 512, 512, 256, 128, 64]
+    generator = dict(type=PeerGenerator.__name__, noise_size=256, widths=widths)
+    return ours(size, device, batch, {**options, 'model.generator': generator})
 
 
 class Lane:

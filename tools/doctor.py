@@ -2,4 +2,4 @@
 from _entry import run
 
 if __name__ == '__main__':
-    run('benchmark')
+    run('doctor')

@@ -13,9 +13,9 @@ from timm.models.swin_transformer import SwinTransformerBlock
 from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 
-from ..models.augments.bgc import Draws, random_colour, random_geometry
-from ..models.layers.grids import resolutions
-from ..ops.warp import SYM6, grid_sample
+from stransgan_mm.models.augments.bgc import Draws, random_colour, random_geometry
+from stransgan_mm.models.layers.grids import resolutions
+from stransgan_mm.ops.warp import SYM6, grid_sample
 
 
 class Generator(nn.Module):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..engine.process import end_with_parent
+from stransgan_mm.engine.process import end_with_parent
 
 _held: Any = None  # In the other process.
 

@@ -8,7 +8,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from ..ops.linear import linear
+from stransgan_mm.ops.onednn import linear
+from stransgan_mm.utils.hardware import synchronize
 
 
 def seconds(work: Callable[[], object],
@@ -21,17 +22,12 @@ def seconds(work: Callable[[], object],
     """
     times: list[float] = []
     while sum(times) < budget or len(times) < least:
-        _wait(device)
+        synchronize(device)
         start = time.perf_counter()
         work()
-        _wait(device)
+        synchronize(device)
         times.append(time.perf_counter() - start)
     return min(times)
-
-
-def _wait(device: torch.device) -> None:
-    if device.type == 'cuda':
-        torch.cuda.synchronize(device)
 
 
 def matrix_peak(device: torch.device, bf16: bool) -> float:

@@ -1,0 +1,1 @@
+"""The textbook implementation that speed.py races, and its gauges."""

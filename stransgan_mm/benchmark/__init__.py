@@ -1,1 +1,0 @@
-"""Our speed and memory against a textbook implementation, in one run."""
