@@ -1,7 +1,9 @@
 """What one step computes, in a form that compares across devices, precisions and fast paths."""
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from statistics import median
 from typing import Any, NamedTuple
 
 import torch
@@ -23,9 +25,10 @@ NEGLIGIBLE, FEWEST_VALUES = 1e-3, 16
 
 
 class Difference(NamedTuple):
-    """The largest relative error in one part, and the vector that has it."""
+    """The largest relative error in one part, the vector that has it, and the median error."""
     error: float
     name: str
+    median: float
 
 
 def collect(model: GAN, batch: Batch, seed: int = 0) -> Evidence:
@@ -68,12 +71,14 @@ def differences(found: Evidence, expected: Evidence) -> dict[str, Difference]:
     for part, vectors in expected.items():
         norms = {name: float(x.norm()) for name, x in vectors.items() if x.isfinite().all()}
         floor = NEGLIGIBLE * max(norms.values(), default=0) + torch.finfo().tiny
-        errors = [
-            Difference(
-                float((found[part][name] - vectors[name]).norm().nan_to_num(torch.inf, torch.inf)) /
-                (norm + floor), name) for name, norm in norms.items()
-        ]
-        worst[part] = max(errors, default=Difference(0, ''))
+        errors = {
+            name: float((found[part][name] - vectors[name]).norm().nan_to_num(math.inf, math.inf)) /
+            (norm + floor)
+            for name, norm in norms.items()
+        }
+        if errors:
+            name = max(errors, key=errors.__getitem__)
+            worst[part] = Difference(errors[name], name, median(errors.values()))
     return worst
 
 

@@ -22,7 +22,7 @@ from .soap import SOAP
 
 # A path may differ from the plain one by this, plus so many times the plain one's own rounding.
 TOLERANCE, ROUNDINGS = 0.03, 2
-ROUNDING_IF_UNKNOWN = 0.2
+ROUNDING_IF_UNKNOWN, MOST_TOLERANCE = 0.5, 0.9  # A missing gradient is off by 1.
 MEMORY_SHARE = 0.6  # Of a GPU's, for kept activations. Scoring and other programs need the rest.
 NO_SLOWER = 1.03  # A path that gains nothing yet may do so once a later one has lifted a limit.
 COMPILE_FROM_MINUTES = 10  # A shorter run would not win back the wait.
@@ -174,7 +174,7 @@ class Chooser:
         found = differences(collect(model, self.batch), expected)
         for part, difference in found.items():
             rounding = self.rounding.get(part, ROUNDING_IF_UNKNOWN)
-            if difference.error > TOLERANCE + ROUNDINGS * rounding:
+            if difference.error > min(TOLERANCE + ROUNDINGS * rounding, MOST_TOLERANCE):
                 raise Disagreement(f'against the plain path, {describe(part, difference)}')
         if path == 'kept_activations':
             free, held = torch.cuda.mem_get_info()[0], torch.cuda.memory_reserved()

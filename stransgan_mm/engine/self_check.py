@@ -1,4 +1,5 @@
 """Before training on a GPU: does the plain path compute there what it does on the CPU?"""
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -11,10 +12,11 @@ from ..errors import UserError
 from ..models import GAN
 from ..models.gans.preprocessor import Batch
 from ..utils.hardware import without_tf32
-from .evidence import Difference, DrawsOnTheCPU, collect, differences
+from .evidence import Difference, DrawsOnTheCPU, Evidence, collect, differences
 
 IMAGES = 4
-# Relative errors. Where rounding flips a ReLU, a gradient changes by far more than the rounding.
+# Where rounding flips a ReLU, a gradient changes by far more than the rounding. In bfloat16 a sound
+# layer's can be half wrong, so there the median layer is judged, and only gross faults show.
 FP32_TOLERANCE, TRAINING_TOLERANCE = 0.05, 0.9
 
 
@@ -26,17 +28,29 @@ def check_plain_path(model: GAN, batch: Batch) -> tuple[float, dict[str, float]]
     """The largest error in true fp32, and each part's in the precision that training has."""
     count = max(1, min(IMAGES, len(batch.images) // 2))  # In fp32 they take twice the memory.
     batch = tree_map_only(Tensor, lambda x: x[:count], batch)
+    try:
+        return _compare(model, batch, seed=0)
+    except UserError:  # A fault shows again on other inputs, and an unlucky flip does not.
+        return _compare(model, batch._replace(images=batch.images.flip(3)), seed=1)
+
+
+def _compare(model: GAN, batch: Batch, seed: int) -> tuple[float, dict[str, float]]:
+    count = len(batch.images)
     with _in_groups_of(model, count), DrawsOnTheCPU():
-        as_trained = collect(model, batch)
+        as_trained = collect(model, batch, seed)
         with _in_fp32(model), without_tf32():
-            exact = collect(model, batch)
+            exact = collect(model, batch, seed)
             try:
-                expected = collect(deepcopy(model).cpu(), tree_map_only(Tensor, Tensor.cpu, batch))
+                expected = _on_the_cpu(model, batch, seed)
             except RuntimeError as error:
                 raise NoReferenceError(error) from error
     in_fp32, in_training = differences(exact, expected), differences(as_trained, expected)
-    _require(model, in_fp32, FP32_TOLERANCE, 'Install another release of torch, or a newer driver')
-    _require(model, in_training, TRAINING_TOLERANCE, 'Set model.precision=fp32')
+    for part, difference in in_fp32.items():
+        if difference.error > FP32_TOLERANCE:
+            _stop(model, describe(part, difference), 'Install another torch, or a newer driver')
+    for part, difference in in_training.items():
+        if difference.median > TRAINING_TOLERANCE or difference.error == math.inf:
+            _stop(model, describe(part, difference), 'Set model.precision=fp32')
     return max(in_fp32.values()).error, {part: each.error for part, each in in_training.items()}
 
 
@@ -44,12 +58,14 @@ def describe(part: str, difference: Difference) -> str:
     return f'in {part}, {difference.name} is off by {difference.error:.0%}'
 
 
-def _require(model: GAN, found: dict[str, Difference], tolerance: float, remedy: str) -> None:
-    for part, difference in found.items():
-        if difference.error > tolerance:
-            raise UserError(f'Training on {model.device} would give wrong results: against the CPU, '
-                            f'{describe(part, difference)}. {remedy}, and send us the report of '
-                            '`stransgan doctor`. train_cfg.self_check=False skips this check.')
+def _on_the_cpu(model: GAN, batch: Batch, seed: int) -> Evidence:
+    return collect(deepcopy(model).cpu(), tree_map_only(Tensor, Tensor.cpu, batch), seed)
+
+
+def _stop(model: GAN, fault: str, remedy: str) -> None:
+    raise UserError(f'Training on {model.device} would give wrong results: against the CPU, '
+                    f'{fault}. {remedy}, and send us the report of `stransgan doctor`. '
+                    'train_cfg.self_check=False skips this check.')
 
 
 @contextmanager

@@ -66,18 +66,19 @@ def test_the_check_passes_and_leaves_the_run_as_it_was(recipe, tmp_path, request
 def test_a_wrong_backward_on_the_device_stops_the_run_before_it_trains(
         module, name, part, as_gpu, monkeypatch, tmp_path):
     """The outputs are right, and the gradient is one pixel out, as in a real fault of CUDA's."""
-    right, copy = getattr(module, name), self_check.deepcopy
+    right, reference = getattr(module, name), self_check._on_the_cpu
 
     def wrong(x, *args, **kwargs):
         x = linear_map(x, torch.clone, lambda gradient: gradient.roll(1, 2))
         return right(x, *args, **kwargs)
 
-    def leave_the_device(model):
-        monkeypatch.setattr(module, name, right)
-        return copy(model)
+    def on_the_cpu(*args):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(module, name, right)
+            return reference(*args)
 
     monkeypatch.setattr(module, name, wrong)
-    monkeypatch.setattr(self_check, 'deepcopy', leave_the_device)
+    monkeypatch.setattr(self_check, '_on_the_cpu', on_the_cpu)
     with pytest.raises(UserError, match=f'wrong results: against the CPU, in {part}'):
         train_tiny(tmp_path, SHORT)
     assert not list(tmp_path.glob('*.pth')) and 'Iter 1' not in log_of(tmp_path)

@@ -16,7 +16,7 @@ class LayerNorm(nn.LayerNorm):
     """The norm of unconditional blocks."""
 
     def forward(self, x: Tensor, condition: Tensor | None = None) -> Tensor:
-        return super().forward(x)
+        return super().forward(x.to(self.weight.dtype))  # A CPU's autocast would leave it in bf16.
 
 
 class AdaNorm(nn.Module):
