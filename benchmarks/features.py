@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 import torch
+from baseline.gauges import seconds
 
 from stransgan_mm.apis import load_config
-from baseline.gauges import seconds
 from stransgan_mm.engine import GANRunner
 from stransgan_mm.evaluation import Features
 from stransgan_mm.registry import METRICS, MODELS

@@ -41,11 +41,12 @@ def count(device: FakeDevice, plan: Plan, batch: int | None = None, lazy: bool =
     model.data_preprocessor._device = CUDA
     optimizers = GANOptimWrapperConstructor(settings['optim_wrapper'])(model)
     torch._dynamo.reset()
-    (breaks := torch._dynamo.utils.counters['graph_break']).clear()
+    (events := torch._dynamo.utils.counters).clear()
     accelerate(model, [path for path in allowed_paths(model) if path != 'cuda_graphs'])
-    for _ in range(2):  # The first compiles, and makes the optimisers' states.
+    for _ in range(2):  # The first compiles, and makes constants and the optimisers' states.
         model.iteration = 0 if lazy else 1
-        for state in (state for each in optimizers.values() for state in each.optimizer.state.values()):
+        for state in (state for each in optimizers.values()
+                      for state in each.optimizer.state.values()):
             state['step'] = SETTLED if isinstance(state['step'], int) else state['step']
         counter.reset()
         with device.mode, counter:
@@ -64,7 +65,7 @@ def count(device: FakeDevice, plan: Plan, batch: int | None = None, lazy: bool =
         host_syncs=len(counter.syncs),
         peak_bytes=counter.peak,
         sync_places=sorted(set(counter.syncs)),
-        graph_breaks=list(breaks),
+        graph_breaks=[*events['graph_break'] | events['unimplemented']],
         kernels=dict(sorted(kinds.items(), key=lambda item: -item[1]['bytes_moved'])))
 
 

@@ -1,23 +1,23 @@
 """Measure our speed and memory against a textbook implementation, in one run."""
 from argparse import ArgumentParser
-from pathlib import Path
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 import torch
-
-from stransgan_mm.analysis.complexity import complexity
-from stransgan_mm.config import load_config, parse_options
-from stransgan_mm.cli.arguments import add_config_options
-from stransgan_mm.utils.files import write_json
-from stransgan_mm.errors import check_count
-from stransgan_mm.registry import MODELS
-from stransgan_mm.utils.hardware import best_device, has_bf16, keep_freed_memory
 from baseline.contenders import R1_STEP, SAMPLING, STEP, TASKS, Lane, baseline, ours, peer
 from baseline.gauges import matrix_peak
 from baseline.remote import remote
+
+from stransgan_mm.analysis.complexity import complexity
+from stransgan_mm.cli.arguments import add_config_options
+from stransgan_mm.config import load_config, parse_options
+from stransgan_mm.errors import check_count
+from stransgan_mm.registry import MODELS
+from stransgan_mm.utils.files import write_json
+from stransgan_mm.utils.hardware import best_device, has_bf16, keep_freed_memory
 
 R1_INTERVAL = 16
 BATCHES = dict(cpu={32: 8, 64: 4}, cuda={32: 64, 64: 32, 128: 16, 256: 8})
@@ -52,9 +52,12 @@ def _race(lanes: dict[str, Lane], task: str, device: torch.device, bf16: bool, b
         seconds={name: median(each[name]
                               for each in times)
                  for name in lanes},
-        speedup={name: _spread([each[name] / each['ours']
-                                for each in times])
-                 for name in RIVALS if name in lanes},
+        speedup={
+            name: _spread([each[name] / each['ours']
+                           for each in times])
+            for name in RIVALS
+            if name in lanes
+        },
         peak_flops=median(peaks),
         peak_bytes=peak_bytes)
 
@@ -112,8 +115,8 @@ def table(results: dict) -> str:
     first = next(iter(results['sizes'].values()))
     rivals = [name for name in RIVALS if name in first['activation_bytes']]
     titles = [
-        'Size (batch)', 'Task', 'Images/s', *map(RIVALS.__getitem__, rivals), 'Share of peak GFLOP/s',
-        'Peak MB, ours and like for like'
+        'Size (batch)', 'Task', 'Images/s', *map(RIVALS.__getitem__, rivals),
+        'Share of peak GFLOP/s', 'Peak MB, ours and like for like'
     ]
     lines = [
         f"{results['device']}, torch {results['torch']}, training in {results['precision']}. "

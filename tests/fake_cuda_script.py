@@ -17,19 +17,21 @@ from gpu_model import count
 from safetensors.torch import save_file
 
 from stransgan_mm.config import load_config
+from stransgan_mm.engine.evidence import DrawsOnTheCPU, collect
+from stransgan_mm.models.gans.preprocessor import Batch
 from stransgan_mm.planning import Launch, resolve
 from stransgan_mm.registry import MODELS
 
 TINY = Path(__file__).with_name('tiny.py')
 G, D = 'model.generator', 'model.discriminator'
-FEW = {'model.precision': 'auto', f'{G}.depths': [0, 0, 1]}
+FEW = {'model.precision': 'auto', 'model.compile': 'auto', f'{G}.depths': [0, 0, 1]}
 
 
 @MODELS.register_module()
 class Reads(torch.nn.Module):
 
     def forward(self, images):
-        return images * float(images.mean() > 0) if images.requires_grad else images
+        return -images if images.requires_grad and images.mean() > 0 else images
 
 
 @MODELS.register_module()
@@ -50,7 +52,13 @@ def cases(backbone):
         f'{features}.stages': [1],
         f'{features}.backbone_side': 48
     }
-    paper = {f'{G}.widths': 32, f'{G}.depths': [1, 0, 2], f'{G}.bf16_from': 16, f'{G}.recompute_from': 16}
+    paper = {
+        f'{G}.norm': dict(type='AdaIN'),
+        f'{G}.widths': 32,
+        f'{G}.depths': [1, 0, 2],
+        f'{G}.bf16_from': 16,
+        f'{G}.recompute_from': 16
+    }
     return dict(
         paper=(TINY, None, FEW | paper),
         custom=('custom', 128, custom),
@@ -71,19 +79,29 @@ def cases(backbone):
             'model.augment': None,
             'optim_wrapper.generator.clip_grad': dict(max_norm=1)
         }),
-        planted=(TINY, None, FEW | {'model.augment': dict(type='Reads'), f'{G}.depths': 0}),
-        mismatch=(TINY, None, FEW | {'model.augment': dict(type='StaysBehind'), 'model.compile': False}),
-        deterministic=('custom', 128, custom | {'model.augment': dict(type='ADA'), 'model.compile': False}))
+        planted=(TINY, None, FEW | {
+            'model.augment': dict(type='Reads'),
+            f'{G}.depths': 0
+        }),
+        mismatch=(TINY, None, FEW | {
+            'model.augment': dict(type='StaysBehind'),
+            'model.compile': False
+        }),
+        deterministic=('custom', 128, custom | {
+            'model.augment': dict(type='ADA'),
+            'model.compile': False
+        }))
 
 
 def known_answers(device):
     found = {}
     with device.mode, device.counter:
-        a, b = (torch.empty(shape, dtype=torch.bfloat16, device=CUDA) for shape in ((8, 16), (16, 32)))
+        a, b = (
+            torch.empty(shape, dtype=torch.bfloat16, device=CUDA) for shape in ((8, 16), (16, 32)))
         x, fused = torch.empty(1000, device=CUDA), torch.compile(lambda x: x.sin().exp() + 1)
         device.counter.reset()
         a @ b
-        found['product'] = device.counter.launches
+        found['product'] = list(device.counter.launches)
         fused(x)
         device.counter.reset()
         fused(x)
@@ -91,9 +109,18 @@ def known_answers(device):
     return found
 
 
+def self_check_parts(device):
+    """The check's own step, with its draws sent through the CPU."""
+    model = MODELS.build(load_config(TINY, options=FEW).model)
+    device.take(model)
+    with device.mode, DrawsOnTheCPU():
+        batch = Batch(torch.empty(2, 1, 16, 16, device=CUDA), torch.zeros(2, device=CUDA).long())
+        return list(collect(model, batch))
+
+
 def main(backbone):
     device = FakeDevice()
-    found = known_answers(device)
+    found = known_answers(device) | dict(parts=self_check_parts(device))
     # Dynamo alone finds the graph breaks, in a tenth of the time.
     trace = partial(torch.compile, backend='eager', dynamic=False)
     torch.compile = lambda network, **_: trace(network)

@@ -71,6 +71,7 @@ def test_every_kind_of_component_runs_on_fake_cuda_with_no_sync_and_no_graph_bre
     assert 'cuda:0' in found.pop('mismatch')
     assert found.pop('product') == [['mm', 2 * 8 * 16 * 32, 2 * (8 * 16 + 16 * 32 + 8 * 32)]]
     assert found.pop('fused') == [[0, 2 * 4 * 1000]]
+    assert "r1 of 'discriminator'" in found.pop('parts')
     for name, counts in found.items():
         assert (counts['sync_places'], counts['graph_breaks']) == ([], []), name
         assert min(counts[key] for key in ('bytes_moved', 'launches', 'flops', 'peak_bytes')) > 0

@@ -50,7 +50,8 @@ def check_mlp(device):
         inputs[1] *= width**-0.5
         x, w1, b1, w2, b2 = (each.requires_grad_() for each in inputs)
         direction = torch.randn(2, rows, outputs, device=device)
-        both = mlp(x.to(dtype), w1, b1, w2, b2).float(), F.linear(F.gelu(F.linear(x, w1, b1)), w2, b2)
+        both = mlp(x.to(dtype), w1, b1, w2,
+                   b2).float(), F.linear(F.gelu(F.linear(x, w1, b1)), w2, b2)
         for ours, theirs in zip(
                 *([y, *torch.autograd.grad(y, inputs, direction)] for y in both), strict=True):
             assert (ours - theirs).norm() <= tolerance * theirs.norm(), (rows, outputs)

@@ -6,14 +6,15 @@ from functools import partial
 from typing import NamedTuple
 
 import torch
+from stylegan2_peer import PeerGenerator
 from torch import Tensor
 
 from stransgan_mm.config import load_config
-from stylegan2_peer import PeerGenerator
 from stransgan_mm.engine.trial import Trial
 from stransgan_mm.models.sampling import render
 from stransgan_mm.planning import Launch, resolve
 from stransgan_mm.utils.images import to_bytes
+
 from . import textbook
 from .gauges import memory, seconds
 
@@ -47,9 +48,8 @@ def ours(size: int, device: torch.device, batch: int, options: dict) -> Contende
         model.iteration = 0 if with_r1 else 1
         return model.train_step([dict(img=pixels)], trial.optimizers)
 
-    return Contender(
-        lambda noise: render(model.generator_ema, noise, None),
-        lambda noise: model.generate(noise, None), step)
+    return Contender(lambda noise: render(model.generator_ema, noise, None),
+                     lambda noise: model.generate(noise, None), step)
 
 
 def peer(size: int, device: torch.device, batch: int, options: dict) -> Contender:

@@ -49,7 +49,7 @@ class FakeDevice:
 
 
 def _count_compiled_kernels(counter: Counter) -> None:
-    """Inductor writes its code as ever, and each Triton kernel is counted in place of its launch."""
+    """Inductor writes its code as ever, and each Triton kernel is counted, not launched."""
     card = SimpleNamespace(
         get_current_target=lambda: GPUTarget('cuda', 90, 32), get_current_device=lambda: 0)
     triton.runtime.driver.set_active(card)

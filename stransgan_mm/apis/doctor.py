@@ -36,7 +36,9 @@ def describe_machine() -> dict:
         stransgan_mm=__version__,
         python=platform.python_version(),
         system=platform.platform(),
-        libraries={name: installed[name] for name in LIBRARIES if name in installed},
+        libraries={name: installed[name]
+                   for name in LIBRARIES
+                   if name in installed},
         cuda_of_torch=torch.version.cuda,
         cuda_of_driver=driver and '.'.join(map(str, driver)),
         gpus=[
@@ -75,7 +77,8 @@ class Report:
         try:
             self.checks[name], lines = check()
         except Exception as error:  # The report is for whatever goes wrong.
-            text = str(error) if isinstance(error, UserError) else f'{type(error).__name__}: {error}'
+            text = str(error) if isinstance(error,
+                                            UserError) else f'{type(error).__name__}: {error}'
             self.checks[name], lines = dict(failure=text), [f'FAILED. {text}']
         return f'{name}: ' + '\n  '.join(lines)
 

@@ -27,7 +27,10 @@ def run(args: Namespace) -> None:
     else:
         check_outputs([args.out], inputs=args.configs)
     options = parse_options(args.cfg_options)
-    configs = {Path(name).stem: load_config(name, options=options) for name in args.configs or RECIPES}
+    configs = {
+        Path(name).stem: load_config(name, options=options)
+        for name in args.configs or RECIPES
+    }
     report = Report()
     # Without a GPU, the paper's recipes would take an hour to show nothing.
     for line in report.examine(configs if args.configs or report.machine['gpus'] else {}):

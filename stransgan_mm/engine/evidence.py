@@ -72,7 +72,8 @@ def differences(found: Evidence, expected: Evidence) -> dict[str, Difference]:
         norms = {name: float(x.norm()) for name, x in vectors.items() if x.isfinite().all()}
         floor = NEGLIGIBLE * max(norms.values(), default=0) + torch.finfo().tiny
         errors = {
-            name: float((found[part][name] - vectors[name]).norm().nan_to_num(math.inf, math.inf)) /
+            name:
+            float((found[part][name] - vectors[name]).norm().nan_to_num(math.inf, math.inf)) /
             (norm + floor)
             for name, norm in norms.items()
         }

@@ -15,7 +15,7 @@ from ..models import GAN
 from ..models.gans.accelerate import PATHS, accelerate, allowed_paths, has_triton, triton_overrides
 from ..models.gans.preprocessor import Batch
 from ..utils.hardware import device_name, synchronize
-from ..utils.ranks import all_reduce_max, all_gather_objects
+from ..utils.ranks import all_gather_objects, all_reduce_max, broadcast_object
 from .evidence import Evidence, collect, differences, kept_buffers
 from .self_check import NoReferenceError, check_plain_path, describe
 from .soap import SOAP
@@ -34,7 +34,7 @@ class Choice:
     """Attributes:
         verdicts: Whether each path that was tried is in use. A checkpoint keeps these.
         seconds: For the gradients of one pass, with each path on top of those before it.
-        errors: The largest relative errors: the plain path's against the CPU, the others' against it.
+        errors: The largest relative ones: the plain path's against the CPU, the rest against it.
         dropped: Why, for each path that failed or disagreed.
     """
     device: str
@@ -80,7 +80,7 @@ class Chooser:
                  earlier: dict[str, bool] | None = None,
                  hooks: Iterable[object] = ()) -> None:
         self.model, self.batch, self.logger = model, batch, logger
-        self.earlier, self.hooks = earlier or {}, hooks
+        self.earlier, self.hooks = broadcast_object(earlier or {}), hooks
         rejected = {path: False for path, is_used in self.earlier.items() if not is_used}
         self.choice = Choice(device_name(model.device), rejected)
         self.rounding: dict[str, float] = {}
@@ -89,7 +89,9 @@ class Chooser:
         """For a run that ends after so many ``passes`` or ``minutes``. The model is left so."""
         model, choice = self.model.train(), self.choice
         accelerate(model, [])
-        candidates = [path for path in allowed_paths(model) if self._is_candidate(path)]
+        if min(passes, minutes) <= 0:
+            return choice
+        candidates = broadcast_object(list(filter(self._is_candidate, allowed_paths(model))))
         if self_check and (candidates or is_checked(model)):
             self._check_plain_path()
         if not candidates:
@@ -142,7 +144,8 @@ class Chooser:
     def _can_replay(self) -> bool:
         """A replay skips Python, where another's module or hook may keep state or change it."""
         modules = list(self.model.modules())
-        is_known = all(type(each).__module__.startswith(STATELESS) for each in [*modules, *self.hooks])
+        is_known = all(
+            type(each).__module__.startswith(STATELESS) for each in [*modules, *self.hooks])
         is_hooked = any(each._forward_hooks or each._forward_pre_hooks for each in modules)
         spans_ranks = get_world_size() > 1 and any(
             len(self.batch.images) % getattr(each, 'group_size', 1) for each in modules)
@@ -168,7 +171,7 @@ class Chooser:
             self.logger.info('Compiling the networks. That takes a minute or two the first time, '
                              'and model.compile=False leaves it out.')
         accelerate(model, paths)
-        if 'cuda_graphs' in paths:  # What is checked is a replay, on other inputs than the record's.
+        if 'cuda_graphs' in paths:  # So that a replay is checked, on other inputs than were recorded.
             for seed in 1, 2:
                 collect(model, self.batch._replace(images=self.batch.images.flip(3)), seed)
         found = differences(collect(model, self.batch), expected)

@@ -2,7 +2,6 @@
 import inspect
 import pkgutil
 from importlib.util import find_spec
-from typing import Any
 
 import torch
 from mmengine.dist import all_reduce, get_world_size

@@ -98,9 +98,10 @@ class SOAP(torch.optim.Optimizer):
         beta1, beta2 = group['betas']
         # On the device, so that a replay can take new ones. A skipped step has the second row.
         numbers = torch.tensor(
-            [[COVARIANCE_DECAY, beta1, beta2, 1 - beta2**step, group['lr'] / (1 - beta1**step)],
-             [1, 1, 1, 1, 0]],
-            dtype=weights[0].dtype).to(weights[0].device, non_blocking=True)
+            [[COVARIANCE_DECAY, beta1, beta2, 1 - beta2**step, group['lr'] /
+              (1 - beta1**step)], [1, 1, 1, 1, 0]],
+            dtype=weights[0].dtype).to(
+                weights[0].device, non_blocking=True)
         numbers = numbers[0] if self.found_inf is None else torch.lerp(*numbers, self.found_inf)
         if step % group['interval'] == 0 or step.bit_count() == 1:  # Often, while all is new.
             update = partial(_update, stacks, weights, group['eps'], True)

@@ -108,7 +108,7 @@ class GANTrainLoop(BaseLoop):
         with naming_the_batch('train_dataloader.batch_size'):
             choice = chooser.choose(passes, minutes, self.self_check)
         replay_optimizers(runner.optim_wrapper, choice)
-        self.fast_paths = dict(device=choice.device, verdicts=choice.verdicts)
+        self.fast_paths = dict(device=choice.device, verdicts=earlier | choice.verdicts)
         return choice.lines()
 
     def run(self) -> nn.Module:

@@ -75,9 +75,9 @@ def area(images: Tensor, size: tuple[int, int]) -> Tensor:
     if not torch.are_deterministic_algorithms_enabled():
         return F.interpolate(images, size, mode='area')
     # CUDA has no repeatable gradient for that, so it becomes a matrix on each axis.
-    down, across = (
-        F.adaptive_avg_pool1d(torch.eye(side, dtype=images.dtype, device=images.device), new)
-        for side, new in zip(images.shape[2:], size, strict=True))
+    down, across = (F.adaptive_avg_pool1d(
+        torch.eye(side, dtype=images.dtype, device=images.device), new)
+                    for side, new in zip(images.shape[2:], size, strict=True))
     return down.T @ images @ across
 
 

@@ -155,8 +155,8 @@ def _empty_output(qkv: Tensor, *_: Any) -> Tensor:
 
 
 @_backward.register_fake
-def _empty_gradients(qkv: Tensor, index: Tensor, blocked: Tensor | None, bias: Tensor | None,
-                     *_: Any) -> tuple[Tensor, Tensor]:
+def _empty_gradients(qkv: Tensor, index: Tensor, blocked: Tensor | None, bias: Tensor | None, *_:
+                     Any) -> tuple[Tensor, Tensor]:
     shape = (0, ) if bias is None else (_grid(qkv, index)[0], *bias.shape)
     return qkv.new_empty(qkv.shape), qkv.new_empty(shape, dtype=torch.float32)
 

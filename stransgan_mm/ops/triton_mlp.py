@@ -78,8 +78,8 @@ def constants(width: int, hidden: int, outputs: int) -> dict:
     return dict(WIDTH=width, HIDDEN=hidden, OUT=outputs, BLOCK_OUT=padded, STEP=CHUNK)
 
 
-def _launch(kernel: Any, options: dict, x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor,
-            *more: Tensor) -> None:
+def _launch(kernel: Any, options: dict, x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, *more:
+            Tensor) -> None:
     # The outputs are contiguous already, so they are not copied.
     tensors = [each.contiguous() for each in (x, w1, b1, w2, *more)]
     fixed = constants(x.shape[1], len(w1), len(w2))

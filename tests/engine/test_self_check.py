@@ -110,7 +110,8 @@ def test_the_quicker_path_is_taken_and_a_resume_keeps_it(is_quicker, as_gpu, mon
     monkeypatch.setattr(torch, 'compile', lambda network, **_: network)
     for compiled_wins, options in (is_quicker, {}), (not is_quicker, dict(resume='auto')):
         monkeypatch.setattr(
-            fast_paths.Chooser, '_seconds',
+            fast_paths.Chooser,
+            '_seconds',
             lambda self, wins=compiled_wins: 1 + (bool(self.model.compiled) != wins))
         more = {'train_cfg.max_iters': 2 + len(options)}
         runner = train_tiny(tmp_path, TRACED | options | more)
@@ -128,13 +129,17 @@ def test_a_short_run_does_not_wait_for_the_compiler(monkeypatch, tmp_path):
 
 def test_each_run_of_a_sweep_has_the_whole_recompile_limit(as_gpu, monkeypatch, tmp_path):
     graphs = []
-    compile = partial(torch.compile, backend=lambda graph, _: graphs.append(1) or graph, dynamic=False)
+    compile = partial(
+        torch.compile, backend=lambda graph, _: graphs.append(1) or graph, dynamic=False)
     monkeypatch.setattr(torch, 'compile', lambda network, **_: compile(network))
-    counts = []
+    counts, checked, choose = [], [], fast_paths.Chooser.choose
+    monkeypatch.setattr(fast_paths.Chooser, 'choose',
+                        lambda *args: [choose(*args), checked.append(len(graphs))][0])
     with torch._dynamo.config.patch(cache_size_limit=3):
         for size in 4, 6:
             options = {'model.generator.noise_size': size, 'model.compile': True}
             train_tiny(tmp_path / str(size), TRACED | options)
+            assert len(graphs) == checked[-1]  # Training runs no code that was not checked.
             counts.append(len(graphs) - sum(counts))
     assert counts[0] == counts[1] > 0 and 'Compiling the networks' in log_of(tmp_path / '6')
 

@@ -60,7 +60,10 @@ def test_weights_that_share_a_stack_step_as_each_would_alone(shape, beta):
         optimizer = SOAP(weights, 0.1, (beta, 0.9), interval=3, max_side=4, split_kernels=True)
         for weight in weights:  # Of full rank, or rounding would pick the bases.
             sides = zip(AXES, shape_for_soap(weight, True), strict=False)
-            optimizer.state[weight] = {f'{axis}_covariance': torch.eye(n).double() for axis, n in sides}
+            optimizer.state[weight] = {
+                f'{axis}_covariance': torch.eye(n).double()
+                for axis, n in sides
+            }
         return descend(optimizer, weights, gradients)
 
     torch.testing.assert_close(steps(gradients), [steps(gradients[:, [i]])[0] for i in range(3)])

@@ -11,7 +11,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stransgan_mm.ops.resample import area, bilinear, blur, doubling_gradient, pixel_shuffle, random_shift, smooth
+from stransgan_mm.ops.resample import (
+    area,
+    bilinear,
+    blur,
+    doubling_gradient,
+    pixel_shuffle,
+    random_shift,
+    smooth,
+)
 from stransgan_mm.ops.warp import SYM6, warp
 from stransgan_mm.utils.images import from_bytes, tile, to_bytes
 from stransgan_mm.utils.seeds import seeded_noise

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stransgan_mm.models import StyleGAN2Discriminator, STransGenerator, sampling
+from stransgan_mm.models import STransGenerator, StyleGAN2Discriminator, sampling
 from stransgan_mm.models.gans import Adversary
 from stransgan_mm.models.gans.preprocessor import Batch
 from stransgan_mm.ops import onednn, penalty_conv
@@ -37,7 +37,8 @@ def test_sampling_takes_it_where_mkl_is_slow(is_slow, monkeypatch):
 @given(
     st.tuples(st.integers(4, 9), st.integers(4, 9)), st.integers(1, 4), st.integers(1, 3),
     st.integers(0, 2), st.sampled_from([1, 2]))
-def test_the_convolution_for_penalties_gives_torchs_gradients(sides, kernel, stride, padding, groups):
+def test_the_convolution_for_penalties_gives_torchs_gradients(sides, kernel, stride, padding,
+                                                              groups):
     inputs = [
         torch.randn(size, dtype=torch.float64, requires_grad=True)
         for size in ((2, 2, *sides), (4, 2 // groups, kernel, kernel), (4, ))

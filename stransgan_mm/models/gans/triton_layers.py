@@ -19,9 +19,11 @@ def attention_overrides(generator: nn.Module, dtype: torch.dtype) -> Overrides:
 
     def fits(layer: Any) -> bool:
         methods = 'split_heads', 'attend'
-        is_plain = all(getattr(type(layer), each) is vars(GroupedAttention)[each] for each in methods)
+        is_plain = all(
+            getattr(type(layer), each) is vars(GroupedAttention)[each] for each in methods)
         tokens, width = layer.groupings[0].index.shape[1], layer.dim // layer.num_heads
-        return is_plain and len(layer.groupings) == 1 and triton_attention.fits(tokens, width, dtype)
+        return is_plain and len(layer.groupings) == 1 and triton_attention.fits(
+            tokens, width, dtype)
 
     return {
         layer: ('attend', partial(attend, layer))
