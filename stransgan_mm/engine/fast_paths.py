@@ -171,7 +171,7 @@ class Chooser:
             self.logger.info('Compiling the networks. That takes a minute or two the first time, '
                              'and model.compile=False leaves it out.')
         accelerate(model, paths)
-        if 'cuda_graphs' in paths:  # So that a replay is checked, on other inputs than were recorded.
+        if 'cuda_graphs' in paths:  # So that a replay is checked, on new inputs.
             for seed in 1, 2:
                 collect(model, self.batch._replace(images=self.batch.images.flip(3)), seed)
         found = differences(collect(model, self.batch), expected)

@@ -102,7 +102,8 @@ class SOAP(torch.optim.Optimizer):
               (1 - beta1**step)], [1, 1, 1, 1, 0]],
             dtype=weights[0].dtype).to(
                 weights[0].device, non_blocking=True)
-        numbers = numbers[0] if self.found_inf is None else torch.lerp(*numbers, self.found_inf)
+        usual, idle = numbers
+        numbers = usual if self.found_inf is None else torch.where(self.found_inf > 0, idle, usual)
         if step % group['interval'] == 0 or step.bit_count() == 1:  # Often, while all is new.
             update = partial(_update, stacks, weights, group['eps'], True)
         update(numbers, *(weight.grad for weight in weights))

@@ -27,7 +27,8 @@ class _ToInput(torch.autograd.Function):
         (weight, ), (grad, ) = ctx.saved_tensors, grads
         axes = zip(ctx.sides, weight.shape[2:], *ctx.geometry, strict=True)
         unread = [(side + 2 * padding - kernel) % stride for side, kernel, stride, padding in axes]
-        of_input = F.conv_transpose2d(grad, weight.to(grad.dtype), None, *ctx.geometry, unread)
+        stride, padding = ctx.geometry
+        of_input = F.conv_transpose2d(grad, weight.to(grad.dtype), None, stride, padding, unread)
         return grad, of_input, None, None
 
 

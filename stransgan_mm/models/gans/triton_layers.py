@@ -44,7 +44,8 @@ def mlp_overrides(generator: nn.Module, dtype: torch.dtype) -> Overrides:
     def fits(first: Any, activation: nn.Module, second: Any) -> bool:
         is_gelu = type(activation) is nn.GELU and activation.approximate == 'none'
         is_plain = is_gelu and first.multiplier == second.multiplier == 1
-        return is_plain and triton_mlp.fits(*first.weight.shape[::-1], len(second.weight))
+        hidden, width = first.weight.shape
+        return is_plain and triton_mlp.fits(width, hidden, len(second.weight))
 
     found: Overrides = {}
     for layer in generator.modules() if dtype == torch.bfloat16 else ():
