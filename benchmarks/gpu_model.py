@@ -29,10 +29,7 @@ SETTLED = 1001  # SOAP's steps so far. After this many, the next one refreshes n
 
 
 def count(device: FakeDevice, plan: Plan, batch: int | None = None, lazy: bool = False) -> dict:
-    """One pass of ``batch`` images and the updates, with every fast path that is not switched off.
-
-    A CUDA graph would launch the same kernels, so it is left out.
-    """
+    """One pass of ``batch`` images and the updates, with each fast path that is switched on."""
     settings, data, counter = plan.config, plan.data, device.counter
     batch = batch or min(settings['train_dataloader']['batch_size'],
                          settings['train_cfg']['total_batch'])
@@ -42,7 +39,7 @@ def count(device: FakeDevice, plan: Plan, batch: int | None = None, lazy: bool =
     optimizers = GANOptimWrapperConstructor(settings['optim_wrapper'])(model)
     torch._dynamo.reset()
     (events := torch._dynamo.utils.counters).clear()
-    accelerate(model, [path for path in allowed_paths(model) if path != 'cuda_graphs'])
+    accelerate(model, allowed_paths(model))
     for _ in range(2):  # The first compiles, and makes constants and the optimisers' states.
         model.iteration = 0 if lazy else 1
         for state in (state for each in optimizers.values()

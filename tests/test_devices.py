@@ -78,7 +78,12 @@ def test_compiled_networks_agree_with_the_plain_ones_and_train(tmp_path):
         'model.updates': 'simultaneous',
         'model.augment': None,
         'model.generator.depths': [0, 0, 1],
-        'model.generator.norm': dict(type='AdaLN'),
+        'model.generator.widths': 8,
+        'model.generator.upsamplers': 'bilinear',
+        'model.generator.norm': None,
+        'model.generator.num_classes': 0,
+        'model.discriminator.num_classes': 0,
+        'model.discriminator.mbstd_group': None,
         'model.discriminator.type': 'StridedDiscriminator',
         'train_cfg.max_iters': 2
     }
@@ -126,7 +131,7 @@ def test_the_triton_kernels_match_the_plain_layers(device):
 @pytest.mark.parametrize('capability, tokens, width, dtype', [(80, 16, 32, 'bf16'),
                                                               (89, 64, 128, 'bf16'),
                                                               (90, 64, 128, 'bf16'),
-                                                              (89, 64, 64, 'fp32'),
+                                                              (89, 16, 64, 'fp32'),
                                                               (89, None, 128, 'bf16'),
                                                               (90, None, 128, 'bf16')])
 def test_the_largest_triton_kernels_compile_and_fit_a_card_with_99_kb(capability, tokens, width,
@@ -140,7 +145,7 @@ def test_the_largest_triton_kernels_compile_and_fit_a_card_with_99_kb(capability
     if tokens:
         kind = dict(bf16=torch.bfloat16, fp32=torch.float32)[dtype]
         assert triton_attention.fits(tokens, width, kind)
-        assert tokens < 64 or not triton_attention.fits(tokens, width + 1, kind)
+        assert width == 32 or not triton_attention.fits(tokens, width + 1, kind)
         ops, fixed = triton_attention, triton_attention.constants(4, tokens, width, True, True)
         options = [ops.launch_options(tokens)] * 2
     else:

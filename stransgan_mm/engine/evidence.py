@@ -53,7 +53,7 @@ def collect(model: GAN, batch: Batch, seed: int = 0) -> Evidence:
                 found = {'its images': augmented.detach(), "the images' gradient": gradient}
                 evidence[f'the augmentation for {player!r}'] = found
         for phase in model.phases:
-            vectors, log = model.mean_gradients(phase, [batch])
+            vectors, log = model.gradients(phase, batch)
             for player, vector in vectors.items():
                 sizes = [weight.numel() for weight in trained_weights(model.players[player])]
                 loss = phase.removeprefix(LAZY) if phase.startswith(LAZY) else 'the loss'
@@ -99,7 +99,7 @@ def _by_layer(network: nn.Module, gradients: Any) -> dict[str, Tensor]:
 
 @contextmanager
 def _left_as_found(model: GAN) -> Iterator[None]:
-    """A pass changes some buffers, such as a spectral norm's. They keep their addresses."""
+    """A pass changes some buffers, such as a spectral norm's."""
     with kept_buffers(model):
         for module in model.modules():
             if isinstance(module, ADA):

@@ -2,13 +2,10 @@
 import gc
 import math
 import time
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from logging import Logger
 
 import torch
-from mmengine.dist import get_world_size
-from mmengine.optim import OptimWrapperDict
 
 from ..errors import UserError
 from ..models import GAN
@@ -18,7 +15,6 @@ from ..utils.hardware import device_name, synchronize
 from ..utils.ranks import all_gather_objects, all_reduce_max, broadcast_object
 from .evidence import Evidence, collect, differences, kept_buffers
 from .self_check import NoReferenceError, check_plain_path, describe
-from .soap import SOAP
 
 # A path may differ from the plain one by this, plus so many times the plain one's own rounding.
 TOLERANCE, ROUNDINGS = 0.03, 2
@@ -26,7 +22,6 @@ ROUNDING_IF_UNKNOWN, MOST_TOLERANCE = 0.5, 0.9  # A missing gradient is off by 1
 MEMORY_SHARE = 0.6  # Of a GPU's, for kept activations. Scoring and other programs need the rest.
 NO_SLOWER = 1.03  # A path that gains nothing yet may do so once a later one has lifted a limit.
 COMPILE_FROM_MINUTES = 10  # A shorter run would not win back the wait.
-STATELESS = ('stransgan_mm.', 'torch.', 'timm.', 'mmengine.')
 
 
 @dataclass
@@ -70,17 +65,15 @@ class Chooser:
     Args:
         batch: Real images, as many as a pass of training has.
         earlier: The verdicts of the run that is resumed, on the same kind of device.
-        hooks: The Runner's.
     """
 
     def __init__(self,
                  model: GAN,
                  batch: Batch,
                  logger: Logger,
-                 earlier: dict[str, bool] | None = None,
-                 hooks: Iterable[object] = ()) -> None:
+                 earlier: dict[str, bool] | None = None) -> None:
         self.model, self.batch, self.logger = model, batch, logger
-        self.earlier, self.hooks = broadcast_object(earlier or {}), hooks
+        self.earlier = broadcast_object(earlier or {})
         rejected = {path: False for path, is_used in self.earlier.items() if not is_used}
         self.choice = Choice(device_name(model.device), rejected)
         self.rounding: dict[str, float] = {}
@@ -138,18 +131,7 @@ class Chooser:
             return False
         # A choice by the clock would differ from one run to the next.
         may_choose = is_checked(model) and not torch.are_deterministic_algorithms_enabled()
-        is_safe = path != 'cuda_graphs' or self._can_replay()
-        return self._is_forced(path) or (may_choose and is_safe)
-
-    def _can_replay(self) -> bool:
-        """A replay skips Python, where another's module or hook may keep state or change it."""
-        modules = list(self.model.modules())
-        is_known = all(
-            type(each).__module__.startswith(STATELESS) for each in [*modules, *self.hooks])
-        is_hooked = any(each._forward_hooks or each._forward_pre_hooks for each in modules)
-        spans_ranks = get_world_size() > 1 and any(
-            len(self.batch.images) % getattr(each, 'group_size', 1) for each in modules)
-        return is_known and not is_hooked and not spans_ranks
+        return self._is_forced(path) or may_choose
 
     def _works(self, paths: list[str], expected: Evidence) -> bool:
         """Whether the last of the paths works on top of the others, on every rank."""
@@ -171,9 +153,6 @@ class Chooser:
             self.logger.info('Compiling the networks. That takes a minute or two the first time, '
                              'and model.compile=False leaves it out.')
         accelerate(model, paths)
-        if 'cuda_graphs' in paths:  # So that a replay is checked, on new inputs.
-            for seed in 1, 2:
-                collect(model, self.batch._replace(images=self.batch.images.flip(3)), seed)
         found = differences(collect(model, self.batch), expected)
         for part, difference in found.items():
             rounding = self.rounding.get(part, ROUNDING_IF_UNKNOWN)
@@ -204,7 +183,7 @@ class Chooser:
                 synchronize(model.device)
                 start = time.perf_counter()
                 for phase in phases:
-                    model.mean_gradients(phase, [self.batch])
+                    model.gradients(phase, self.batch)
                 synchronize(model.device)
                 times.append(time.perf_counter() - start)
         return all_reduce_max(math.ceil(1e6 * min(times)))[0] / 1e6
@@ -213,12 +192,6 @@ class Chooser:
 def is_checked(model: GAN) -> bool:
     """Whether the model is on a device that checks itself and looks for fast paths unasked."""
     return model.device.type == 'cuda'
-
-
-def replay_optimizers(optimizers: OptimWrapperDict, choice: Choice) -> None:
-    for wrapper in optimizers.values():
-        if isinstance(wrapper.optimizer, SOAP):
-            wrapper.optimizer.replays = 'cuda_graphs' in choice.paths
 
 
 def _first_line(error: Exception) -> str:

@@ -1,7 +1,6 @@
 """SOAP's state for several weights of one shape, so that one product serves them all."""
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 
 import torch
 from mmengine.dist import broadcast, get_dist_info
@@ -23,14 +22,13 @@ class Stack:
     """Every tensor has a first axis over the weights. Each weight's own state is a view of it.
 
     Attributes:
-        places: The weights' indices in their list.
         covariances, bases: By axis, for the axes that are rotated.
     """
 
-    def __init__(self, shape: tuple[int, ...], places: list[int], weights: list[Tensor],
-                 states: dict, max_side: int, has_momentum: bool) -> None:
-        self.shape, self.places = shape, places
-        like, own = weights[places[0]], [states[weights[place]] for place in places]
+    def __init__(self, shape: tuple[int, ...], weights: list, states: dict, max_side: int,
+                 has_momentum: bool) -> None:
+        self.shape, self.weights = shape, weights
+        like, own = weights[0], [states[weight] for weight in weights]
 
         def stacked(name: str, first: Tensor) -> Tensor:
             whole = torch.stack([state.get(name, first) for state in own])
@@ -48,8 +46,8 @@ class Stack:
                 self.covariances[axis] = stacked(f'{AXES[axis]}_covariance', 0 * eye)
                 self.bases[axis] = stacked(f'{AXES[axis]}_basis', eye)
 
-    def gather(self, tensors: Sequence[Tensor]) -> Tensor:
-        own = [tensors[place].reshape(self.shape) for place in self.places]
+    def gradient(self) -> Tensor:
+        own = [weight.grad.reshape(self.shape) for weight in self.weights]
         return torch.stack(own) if len(own) > 1 else own[0][None]
 
     def add_covariances(self, grad: Tensor, share: float) -> None:
@@ -70,6 +68,22 @@ class Stack:
                 x = torch.bmm(x, basis.mT if back else basis)
         return x.contiguous().view(len(x), *self.shape)
 
+    def rotated_back(self, x: Tensor) -> Tensor:
+        return self.rotated(x, back=True)
+
+
+def stacks_of(weights: list[Tensor], states: dict, group: dict) -> list[Stack]:
+    """Matrices of one shape share a stack. Kernels do not: their taps need long, thin products,
+    which cuBLAS splits well only one at a time."""
+    alike = defaultdict(list)
+    for weight in weights:
+        shape = shape_for_soap(weight, group['split_kernels'])
+        alike[shape, None if len(shape) == 2 else id(weight)].append(weight)
+    return [
+        Stack(shape, members, states, group['max_side'], bool(group['betas'][0]))
+        for (shape, _), members in alike.items()
+    ]
+
 
 def refresh_bases(stacks: list[Stack]) -> None:
     """A step of power iteration, with the axes of each length together.
@@ -87,7 +101,7 @@ def refresh_bases(stacks: list[Stack]) -> None:
     for i, (group, (bases, orders)) in enumerate(zip(groups, found, strict=True)):
         broadcast(bases, i % ranks)
         broadcast(orders, i % ranks)
-        counts = [len(stack.places) for stack, _ in group]
+        counts = [len(stack.weights) for stack, _ in group]
         for (stack, axis), basis, order in zip(
                 group, bases.split(counts), orders.split(counts), strict=True):
             stack.bases[axis].copy_(basis)

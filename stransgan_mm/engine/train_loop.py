@@ -17,7 +17,7 @@ from ..utils.hardware import device_name
 from ..utils.ranks import all_reduce_max
 from ..utils.seeds import reseed
 from .batches import BatchLayout, make_loader, running
-from .fast_paths import Chooser, replay_optimizers
+from .fast_paths import Chooser
 from .process import deferred_signals, naming_the_batch
 from .schedule import Schedule
 
@@ -103,11 +103,9 @@ class GANTrainLoop(BaseLoop):
         is_same_device = self.fast_paths.get('device') == device_name(model.device)
         earlier = self.fast_paths['verdicts'] if is_same_device else {}
         samples = [runner.dataset[i % len(runner.dataset)] for i in range(self.layout.micro)]
-        chooser = Chooser(model, model.prepare(default_collate(samples)), runner.logger, earlier,
-                          runner.hooks)
+        chooser = Chooser(model, model.prepare(default_collate(samples)), runner.logger, earlier)
         with naming_the_batch('train_dataloader.batch_size'):
             choice = chooser.choose(passes, minutes, self.self_check)
-        replay_optimizers(runner.optim_wrapper, choice)
         self.fast_paths = dict(device=choice.device, verdicts=earlier | choice.verdicts)
         return choice.lines()
 

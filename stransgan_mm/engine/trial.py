@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from ..planning import Plan
 from ..registry import MODELS
 from .batches import BatchLayout
-from .fast_paths import Choice, Chooser, replay_optimizers
+from .fast_paths import Choice, Chooser
 from .optim import GANOptimWrapperConstructor
 
 
@@ -33,9 +33,7 @@ class Trial:
     def choose_fast_paths(self, logger: Logger) -> Choice:
         """As a long run would."""
         chooser = Chooser(self.model, self.model.prepare(self.data), logger)
-        choice = chooser.choose(math.inf, math.inf, self_check=True)
-        replay_optimizers(self.optimizers, choice)
-        return choice
+        return chooser.choose(math.inf, math.inf, self_check=True)
 
     def step(self) -> None:
         self.model.train_step([self.data], self.optimizers)

@@ -16,7 +16,8 @@ GROUPS_PER_PROGRAM = 8
 
 def fits(tokens: int, width: int, dtype: torch.dtype) -> bool:
     """A program holds a whole group of a whole head, and many cards have 99 kB to hold it in."""
-    return tokens <= 64 and width * dtype.itemsize <= 256
+    most_tokens, most_width = (16, 64) if dtype == torch.float32 else (64, 128)
+    return tokens <= most_tokens and width <= most_width
 
 
 @triton.jit

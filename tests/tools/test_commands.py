@@ -87,6 +87,7 @@ def test_mistakes_give_one_short_message(trained, tmp_path, monkeypatch, args, m
 
 def test_more_gpus_than_there_are(monkeypatch):
     monkeypatch.setattr(torch.cuda, 'device_count', lambda: 2)
+    monkeypatch.setattr(torch.cuda, 'is_available', lambda: True)
     with pytest.raises(SystemExit, match='8 GPUs were asked for, but this machine has 2'):
         cli('launch', 8, 'train', QUICKSTART)
 

@@ -6,7 +6,6 @@ from importlib.util import find_spec
 import torch
 from torch import nn
 
-from ...ops.replay import Replay
 from ..augments import ADA
 from ..discriminators import FeatureDiscriminator
 from ..generators import STransGenerator
@@ -14,11 +13,7 @@ from .gan import GAN
 
 # Each path, in the order in which they are tried, with the model's setting that governs it.
 PATHS = dict(
-    kept_activations=None,
-    cuda_graphs='cuda_graphs',
-    triton_attention='triton',
-    triton_mlp='triton',
-    compile='compile')
+    kept_activations=None, triton_attention='triton', triton_mlp='triton', compile='compile')
 # With torch's own random numbers, a compiled augmentation draws what the plain one does.
 INDUCTOR = dict(fallback_random=True)
 if torch.__version__ >= '2.9':
@@ -55,12 +50,6 @@ def accelerate(model: GAN, paths: Collection[str]) -> None:
     if compiles and hasattr(torch._functorch.config, 'donated_buffer'):
         # Simultaneous updates run one backward pass twice, so it must leave its inputs alone.
         torch._functorch.config.donated_buffer = False
-
-    model.replays = {}
-    if 'cuda_graphs' in paths:
-        pool = torch.cuda.graph_pool_handle()
-        for phase in model.phases:
-            model.replays[phase] = Replay(partial(model.gradients, phase), pool)
 
 
 def has_triton() -> bool:

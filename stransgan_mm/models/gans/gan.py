@@ -84,11 +84,10 @@ class GAN(BaseModel):
             'simultaneous' takes both gradients from one set of fakes, which spares a forward
             pass of each network.
         precision: 'fp32', 'bf16', or 'auto' for bf16 where the hardware has it.
-        compile: Whether the networks run through ``torch.compile``. This and the next two are fast
-            paths: training uses one only if it agrees with the plain path, and with 'auto' only
-            on a GPU, if it is also the quicker there.
-        triton: Whether the generator's windows and narrow MLPs use our Triton kernels.
-        cuda_graphs: Whether each step is recorded once and then replayed, which spares the host.
+        compile: Whether the networks run through ``torch.compile``. Like ``triton``, this is a fast
+            path: training uses it only if it agrees with the plain path, and with 'auto' only on
+            a GPU, if it is also the quicker there.
+        triton: Whether the generator's windows and narrow MLPs use our Triton kernels on a GPU.
         freeze_layers: How many of the discriminator's first layers are not trained.
     """
     class_weights: Tensor
@@ -107,8 +106,7 @@ class GAN(BaseModel):
                  freeze_layers: int = 0,
                  data_preprocessor: dict | None = None,
                  updates: str = 'alternating',
-                 extra_discriminators: dict[str, dict | None] | None = None,
-                 cuda_graphs: bool | str = 'auto') -> None:
+                 extra_discriminators: dict[str, dict | None] | None = None) -> None:
         super().__init__(MODELS.build({'type': 'GANDataPreprocessor', **(data_preprocessor or {})}))
         check_choice('fake_labels', fake_labels, ('data', 'uniform'))
         check_choice('precision', precision, ('auto', 'bf16', 'fp32'))
@@ -135,14 +133,13 @@ class GAN(BaseModel):
             adversary.suffix = '' if adversary is main else f'_{name}'
         if freeze_layers:
             _freeze_first(self.discriminator, freeze_layers)
-        self.fast_paths = dict(cuda_graphs=cuda_graphs, triton=triton, compile=compile)
+        self.fast_paths = dict(triton=triton, compile=compile)
         for name, setting in self.fast_paths.items():
             if not isinstance(setting, bool):
                 check_choice(name, setting, ('auto', ))
-        # What they put in the place of some layers' methods, the generator, and :meth:`gradients`.
+        # What they put in the place of some layers' methods, and of the generator.
         self.overrides: dict[nn.Module, tuple[str, Callable]] = {}
         self.compiled: dict[str, Callable] = {}
-        self.replays: dict[str, Callable] = {}
         self.ema = MODELS.build({'type': 'GeneratorEMA', **(ema or {})})
 
         self.num_classes = getattr(self.generator, 'num_classes', 0)
@@ -226,9 +223,9 @@ class GAN(BaseModel):
         penalties = adversary.penalties(passes, interval)
         return {name: interval * torch.stack(list(penalties.values())).sum()}, penalties
 
-    def gradients(self, phase: str, images: Tensor, labels: Tensor | None) -> Gradients:
+    def gradients(self, phase: str, batch: Batch) -> Gradients:
         """Of one micro-batch. They come from autograd, and no weight's ``grad`` is set."""
-        losses, log = self.phases[phase].objective(Batch(images, labels))
+        losses, log = self.phases[phase].objective(batch)
         vectors = {}
         for done, (player, loss) in enumerate(losses.items(), 1):
             weights = trained_weights(self.players[player])
@@ -240,21 +237,17 @@ class GAN(BaseModel):
             ])
         return vectors, {name: value.detach() for name, value in log.items()}
 
-    def mean_gradients(self, phase: str, batches: Sequence[Batch]) -> Gradients:
-        compute = self.replays.get(phase, partial(self.gradients, phase))
-        means: Any = None
-        for batch in batches:
-            vectors, log = compute(*batch)
-            parts = [*vectors.values(), *log.values()]  # The next replay writes over these.
-            if means is None:
-                means = torch._foreach_div(parts, len(batches))
-            else:
-                torch._foreach_add_(means, parts, alpha=1 / len(batches))
-        each = iter(means)
-        return {name: next(each) for name in vectors}, {name: next(each) for name in log}
-
     def _update(self, optimizers: OptimWrapperDict, batches: list[Batch], phase: str) -> Log:
-        vectors, log = self.mean_gradients(phase, batches)
+        """One step for each player in the phase, on its mean over the micro-batches."""
+        vectors, log = self.gradients(phase, batches[0])
+        for batch in batches[1:]:
+            more_vectors, more_log = self.gradients(phase, batch)
+            for player, vector in more_vectors.items():
+                vectors[player] += vector
+            log = {name: value + more_log[name] for name, value in log.items()}
+        if len(batches) > 1:
+            torch._foreach_div_(list(vectors.values()), len(batches))
+            log = {name: value / len(batches) for name, value in log.items()}
         for player, vector in vectors.items():
             name = phase.removeprefix(LAZY) if phase.startswith(LAZY) else short_name(player)
             outcome = optimizers[player].step(trained_weights(self.players[player]), vector)
