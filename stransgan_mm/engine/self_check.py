@@ -59,7 +59,10 @@ def describe(part: str, difference: Difference) -> str:
 
 
 def _on_the_cpu(model: GAN, batch: Batch, seed: int) -> Evidence:
-    return collect(deepcopy(model).cpu(), tree_map_only(Tensor, Tensor.cpu, batch), seed)
+    reference = deepcopy(model).cpu()
+    for adversary in reference.adversaries.values():
+        adversary.convolutions = {}  # Torch's own.
+    return collect(reference, tree_map_only(Tensor, Tensor.cpu, batch), seed)
 
 
 def _stop(model: GAN, fault: str, remedy: str) -> None:

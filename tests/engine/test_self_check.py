@@ -16,7 +16,7 @@ from stransgan_mm.engine.collective_check import check_collectives
 from stransgan_mm.engine.evidence import DrawsOnTheCPU
 from stransgan_mm.errors import UserError
 from stransgan_mm.models.layers import equalized, stage
-from stransgan_mm.ops import penalty_conv, warp
+from stransgan_mm.ops import warp
 from stransgan_mm.ops.linear_map import linear_map
 from stransgan_mm.storage.checkpoint import read_checkpoint
 from stransgan_mm.utils import cuda
@@ -57,11 +57,21 @@ def test_the_check_passes_and_leaves_the_run_as_it_was(recipe, tmp_path, request
     assert_same_run(tmp_path / 'checked', tmp_path / 'unchecked')
 
 
+def shifted(gradient):
+    return gradient.roll(1, 2)
+
+
+class WrongTwice(torch.autograd.Function):
+    """The identity, whose first derivative is right and whose second is not."""
+    forward = staticmethod(lambda ctx, x: x.clone())
+    backward = staticmethod(lambda ctx, gradient: linear_map(gradient, torch.clone, shifted))
+
+
 @pytest.mark.parametrize('module, name, part', [
     (stage, 'bilinear', 'the generator'),
     (equalized, 'blur', "the loss of 'generator'"),
     (warp, 'grid_sample', 'the augmentation'),
-    (penalty_conv, 'conv2d', "r1 of 'discriminator'"),
+    (equalized, 'blur', "r1 of 'discriminator'"),
 ])
 def test_a_wrong_backward_on_the_device_stops_the_run_before_it_trains(
         module, name, part, as_gpu, monkeypatch, tmp_path):
@@ -69,7 +79,7 @@ def test_a_wrong_backward_on_the_device_stops_the_run_before_it_trains(
     right, reference = getattr(module, name), self_check._on_the_cpu
 
     def wrong(x, *args, **kwargs):
-        x = linear_map(x, torch.clone, lambda gradient: gradient.roll(1, 2))
+        x = WrongTwice.apply(x) if part.startswith('r1') else linear_map(x, torch.clone, shifted)
         return right(x, *args, **kwargs)
 
     def on_the_cpu(*args):

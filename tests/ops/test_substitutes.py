@@ -2,15 +2,17 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import randomize
+from helpers import TINY, randomize
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from stransgan_mm.models import STransGenerator, StyleGAN2Discriminator, sampling
-from stransgan_mm.models.gans import Adversary
+from stransgan_mm.apis import load_config
+from stransgan_mm.models import STransGenerator, sampling
+from stransgan_mm.models.gans.accelerate import accelerate
 from stransgan_mm.models.gans.preprocessor import Batch
 from stransgan_mm.ops import onednn, penalty_conv
+from stransgan_mm.registry import MODELS
 
 
 @given(st.lists(st.integers(1, 5), min_size=4, max_size=6))
@@ -64,12 +66,15 @@ class Kernels(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def test_r1_runs_no_convolution_with_an_image_for_its_kernel():
-    adversary = Adversary(
-        dict(type=StyleGAN2Discriminator, size=16, max_channels=4),
-        regularizers=dict(r1=dict(type='R1')))
-    adversary.autocast = torch.enable_grad
-    with Kernels() as seen:
-        on_real = adversary.detached_pass('real', Batch(torch.randn(2, 3, 16, 16), None))
-        adversary.penalties(dict(real=on_real), 1)['loss_r1'].backward()
-    assert seen.sides == {1, 3, 4}
+def test_r1_off_the_cpu_runs_no_convolution_with_an_image_for_its_kernel():
+    model = MODELS.build(load_config(TINY, options={'model.augment': None}).model).to('meta')
+    batch = Batch(torch.empty(2, 1, 16, 16, device='meta'), torch.zeros(2, device='meta').long())
+
+    def largest_kernel():
+        with Kernels() as seen:
+            model.gradients('lazy r1', batch)
+        return max(seen.sides)
+
+    assert largest_kernel() == 16
+    accelerate(model, [])
+    assert largest_kernel() == 4

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 import torch
 from torch import nn
 
+from ...ops import penalty_conv, winograd
 from ..augments import ADA
 from ..discriminators import FeatureDiscriminator
 from ..generators import STransGenerator
@@ -40,7 +41,7 @@ def accelerate(model: GAN, paths: Collection[str]) -> None:
     compiles = 'compile' in paths
     model.compiled = dict(generator=_compiled(model.generator)) if compiles else {}
     for adversary in model.adversaries.values():
-        adversary.winograd = model.device.type == 'cpu' and not model.uses_bf16
+        adversary.convolutions = _convolutions(model, compiles)
         adversary.compiled = {}
         if compiles:
             adversary.compiled['discriminator'] = _compiled(adversary.discriminator)
@@ -50,6 +51,13 @@ def accelerate(model: GAN, paths: Collection[str]) -> None:
     if compiles and hasattr(torch._functorch.config, 'donated_buffer'):
         # Simultaneous updates run one backward pass twice, so it must leave its inputs alone.
         torch._functorch.config.donated_buffer = False
+
+
+def _convolutions(model: GAN, compiles: bool) -> dict[str, Callable]:
+    """These are part of the plain path. Each is the slower on the other's device."""
+    if model.device.type != 'cpu':
+        return dict(r1=penalty_conv.conv2d)
+    return {} if model.uses_bf16 or compiles else dict(r1=winograd.conv2d, other=winograd.conv2d)
 
 
 def has_triton() -> bool:

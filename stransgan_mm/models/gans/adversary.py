@@ -1,6 +1,6 @@
 """A discriminator with all that is its own: loss, weight, augmentation and regularisers."""
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch.nn.functional as F
@@ -8,7 +8,6 @@ from mmengine.dist import all_reduce
 from torch import Tensor, nn
 
 from ...errors import UserError
-from ...ops import penalty_conv, winograd
 from ...ops.substitution import Substitution
 from ...registry import MODELS
 from ...utils.images import premultiplied
@@ -34,7 +33,6 @@ class Adversary(nn.Module):
     # The GAN sets these.
     autocast: Callable[[], AbstractContextManager]
     suffix = ''  # Ends the names in the log.
-    winograd = False
 
     def __init__(self,
                  discriminator: dict | None,
@@ -55,7 +53,10 @@ class Adversary(nn.Module):
         })
         augments = [augment] if isinstance(augment, dict) else augment or []
         self.augment: Any = nn.Sequential(*map(MODELS.build, augments))
-        self.compiled: dict[str, Callable] = {}  # Stand-ins, which have no second derivatives.
+        # The fast paths: compiled stand-ins for the discriminator and the augmentation, which have
+        # no second derivatives; and forms of F.conv2d, for 'r1' and for any 'other' pass.
+        self.compiled: dict[str, Callable] = {}
+        self.convolutions: dict[str, Callable] = {}
 
     def logits(self, images: Tensor, labels: Tensor | None) -> Tensor:
         with self.autocast():
@@ -65,12 +66,9 @@ class Adversary(nn.Module):
         """``penalized_by`` are the regularisers that will differentiate this pass twice."""
         compiled = {} if penalized_by else self.compiled
         augmented = compiled.get('augment', self.augment)(premultiplied(batch.images))
-        with ExitStack() as contexts:
-            contexts.enter_context(self.autocast())
-            if penalized_by and all(isinstance(each, R1) for each in penalized_by):
-                contexts.enter_context(Substitution(F.conv2d, penalty_conv.conv2d))
-            if self.winograd and not compiled:
-                contexts.enter_context(Substitution(F.conv2d, winograd.conv2d))
+        is_for_r1 = penalized_by and all(isinstance(each, R1) for each in penalized_by)
+        convolution = self.convolutions.get('r1' if is_for_r1 else 'other')
+        with self.autocast(), Substitution(F.conv2d, convolution) if convolution else nullcontext():
             logits = compiled.get('discriminator', self.discriminator)(augmented, batch.labels)
         return DiscriminatorPass(*batch, augmented, logits)
 
