@@ -33,8 +33,14 @@ setup(
     license='Apache-2.0',
     python_requires='>=3.10',
     packages=find_packages(include=['stransgan_mm*']),
-    package_data={'stransgan_mm': ['py.typed', 'datasets/fashion_mnist/*']},
+    package_data={
+        'stransgan_mm': ['py.typed', 'datasets/fashion_mnist/*', 'studio/*.css', 'studio/*.js']
+    },
     install_requires=requirements('runtime'),
     # ONNX is an extra because it would upgrade NumPy and protobuf under an older torch.
-    extras_require=dict(onnx=requirements('onnx'), parquet=['pyarrow'], dev=requirements('dev')),
+    extras_require=dict(
+        onnx=requirements('onnx'),
+        parquet=['pyarrow'],
+        studio=requirements('studio'),
+        dev=requirements('dev')),
     entry_points=dict(console_scripts=['stransgan=stransgan_mm.cli.main:main']))

@@ -40,6 +40,11 @@ def check_choice(setting: str, value: str, known: Iterable[str]) -> None:
         raise UserError(f'Unknown {setting} {value!r}. {suggest(str(value), names)}')
 
 
+def check_range(setting: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise UserError(f'{setting} must be from {least} to {most}, not {value}.')
+
+
 def check_count(setting: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or value < least:
         raise UserError(f'{setting} must be a whole number, {least} or more, not {value!r}.')

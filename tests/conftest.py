@@ -65,6 +65,20 @@ def backbone(tmp_path_factory):
     return settings
 
 
+@pytest.fixture(autouse=True)
+def tiny_perceptual_network(request, monkeypatch, backbone):
+    """Projection's default network is a download, so only the tests marked `hub` get it."""
+    from stransgan_mm.models import perceptual
+    real = perceptual.FrozenBackbone
+
+    def tiny(model, weights, *others):
+        is_default = model == perceptual.NETWORK and not weights
+        return real(*(backbone().values() if is_default else (model, weights)), *others)
+
+    if not request.node.get_closest_marker('hub'):
+        monkeypatch.setattr(perceptual, 'FrozenBackbone', tiny)
+
+
 @pytest.fixture
 def here(tmp_path, monkeypatch):
     """An empty current directory."""

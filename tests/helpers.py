@@ -8,9 +8,13 @@ import numpy as np
 import torch
 from PIL import Image
 
-from stransgan_mm.apis import load_config, train
+from stransgan_mm.apis import TrainedGenerator, load_config, train
 from stransgan_mm.cli.main import main
+from stransgan_mm.datasets import DataDescription
+from stransgan_mm.models.description import describe
+from stransgan_mm.registry import MODELS
 from stransgan_mm.storage.checkpoint import read_checkpoint
+from stransgan_mm.utils.sizes import shape_of
 
 ROOT = Path(__file__).resolve().parents[1]
 TINY = ROOT / 'tests/tiny.py'
@@ -123,6 +127,37 @@ def randomize(module, std=0.3):
         for parameter in module.parameters():
             parameter.normal_(0, std)
     return module
+
+
+KINDS = dict(
+    paper=dict(),
+    paper_conditional=dict(norm=dict(type='AdaBN'), num_classes=3),
+    modulated=dict(norm=dict(type='AdaIN'), mapping_depth=2, adaptive_rgb=True),
+    hybrid=dict(
+        size='32x16',
+        out_channels=4,
+        norm=dict(type='AdaIN'),
+        mapping_depth=2,
+        conv_from=16,
+        num_classes=3))
+
+
+def untrained(kind, classes=('a', 'b', 'c'), **changes):
+    """A loaded generator of one of the KINDS, whose pictures depend on every stage's style."""
+    settings = dict(
+        size=16, noise_size=8, widths=16, depths=1, num_heads=2, class_dim=4, init='fan_in')
+    description = describe(dict(type='STransGenerator') | settings | KINDS[kind] | changes)
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        network = MODELS.build(description).eval().requires_grad_(False)
+        for name, layer in network.named_modules():
+            if name.endswith('modulation'):
+                layer.weight.normal_(0, 0.1)
+        network.to_rgb.out.weight *= 0.5 / network.to_rgb.out.weight[0].norm()
+    names = list(classes) if network.num_classes else []
+    data = DataDescription(*shape_of(network.size), network.out_channels, names,
+                           dict(type='ImageDataset'))
+    return TrainedGenerator(network, description, data)
 
 
 def count(module):

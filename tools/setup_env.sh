@@ -20,6 +20,6 @@ if [[ ! -x .venv/bin/pip ]]; then
   "$python" -m venv .venv
 fi
 echo "Installing into .venv. With PyTorch, this takes a few minutes the first time."
-.venv/bin/python -m pip install --quiet --editable ".[onnx,parquet${extras:+,$extras}]"
+.venv/bin/python -m pip install --quiet --editable ".[onnx,parquet,studio${extras:+,$extras}]"
 bash tools/mend_opencv.sh .venv/bin/python
 echo "$wanted" >"$stamp"

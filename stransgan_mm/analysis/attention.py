@@ -47,13 +47,19 @@ def attention_distances(layer: GroupedAttention, x: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def strongest_keys(layer: GroupedAttention, x: Tensor, queries: Sequence[int]) -> list[int]:
-    """For one image, the other token that each query weighs most, over all heads."""
+def key_weights(layer: GroupedAttention, x: Tensor, queries: Sequence[int]) -> Tensor:
+    """``(queries, H * W)``: for one image, each query's weights, summed over the heads."""
     totals = x.new_zeros(len(queries), layer.height * layer.width)
     for groups, weights in layer.weights(x):
         for row, query in enumerate(queries):
             group, place = (groups == query).nonzero()[0]
             totals[row, groups[group]] += weights[0, group, :, place].sum(0)
+    return totals
+
+
+def strongest_keys(layer: GroupedAttention, x: Tensor, queries: Sequence[int]) -> list[int]:
+    """For one image, the other token that each query weighs most, over all heads."""
+    totals = key_weights(layer, x, queries)
     totals[range(len(queries)), list(queries)] = 0
     return totals.argmax(1).tolist()
 

@@ -15,7 +15,8 @@ from ..errors import UserError
 from ..evaluation import GANEvaluator, Report
 from ..evaluation.statistics import arrays_in
 from ..planning import Launch, resolve
-from ..storage.checkpoint import find_checkpoint, list_checkpoints
+from ..storage.checkpoint import list_checkpoints
+from ..storage.hub import locate
 from ..storage.outputs import check_outputs
 from ..utils.files import with_suffix, write_json
 from ..utils.hardware import best_device
@@ -63,9 +64,9 @@ def evaluate_many(cfg: Config,
         whole_runs: Whether a work directory stands for all its checkpoints, or for its newest.
     """
     paths: list[Path] = []
-    for place in map(Path, checkpoints):
-        by_iteration = dict(list_checkpoints(place)) if whole_runs and place.is_dir() else {}
-        paths += [by_iteration[at] for at in sorted(by_iteration)] or [find_checkpoint(place)]
+    for place in checkpoints:
+        by_iteration = dict(list_checkpoints(Path(place))) if whole_runs else {}
+        paths += [by_iteration[at] for at in sorted(by_iteration)] or [locate(place)]
     plot = out and with_suffix(out, '.json').with_suffix('.png')
     check_outputs([out], [plot] if plot else [], paths)
     reports = {}

@@ -8,7 +8,7 @@ from ..datasets import ImageDataset
 from ..errors import check_count
 from ..evaluation import Extractor, Pixels
 from ..utils.hardware import best_device
-from ..utils.images import to_rgb
+from ..utils.images import Images, to_batch, to_rgb
 from ..utils.progress import progress
 from ..utils.sizes import shape_of
 
@@ -21,16 +21,17 @@ class Neighbours(NamedTuple):
 
 
 @torch.no_grad()
-def nearest(samples: Tensor,
+def nearest(samples: Images,
             dataset: ImageDataset,
             k: int = 5,
-            extractor: Extractor | None = None) -> Neighbours:
+            extractor: Extractor | None = None,
+            device: str | torch.device | None = None) -> Neighbours:
     """By Euclidean distance between features; by default, pixels at 64x64 or less.
 
     A mirrored copy counts as a copy, since training may have flipped the images.
     """
     check_count('The number of neighbours', k)
-    device = best_device()
+    samples, device = to_batch(samples), device or best_device()
     network = (extractor or Pixels(min(*shape_of(dataset.size), 64))).to(device).eval()
 
     def features(images: Tensor) -> Tensor:

@@ -8,17 +8,19 @@ from ..errors import UserError, suggest
 from ..models.sampling import render, sampling_batch
 from ..storage.latents import Latents
 from ..storage.trained_generator import TrainedGenerator
+from ..utils.images import check_grid_pixels
 from ..utils.seeds import seeded_noise
 from ..utils.sizes import area
 
 Label = int | str
-MAX_GRID_PIXELS, MAX_GRID_IMAGES = 150_000_000, 100_000
+MAX_GRID_IMAGES = 100_000
 
 
-def check_grid(count: int, generator: TrainedGenerator) -> None:
-    if count > MAX_GRID_IMAGES or count * area(generator.size) > MAX_GRID_PIXELS:
-        raise UserError(f'A grid of {count:,} images is past the limit of {MAX_GRID_PIXELS:,} '
-                        f'pixels or {MAX_GRID_IMAGES:,} images. Ask for fewer.')
+def check_grid(count: int, generator: TrainedGenerator, scale: int = 1) -> None:
+    if count > MAX_GRID_IMAGES:
+        raise UserError(f'A grid of {count:,} images is past the limit of {MAX_GRID_IMAGES:,}. '
+                        'Ask for fewer.')
+    check_grid_pixels(count * area(generator.size), scale)
 
 
 def class_index(generator: TrainedGenerator, label: Label) -> int:
@@ -63,25 +65,29 @@ def latents_for(generator: TrainedGenerator,
 
 
 def inputs_of(generator: TrainedGenerator, latents: Latents) -> tuple[Tensor, Tensor | None]:
-    """Noise and class indices, checked against the generator."""
+    """Styles or else noise, and class indices, checked against the generator."""
     if latents.noise.shape[1] != generator.noise_size:
         raise UserError(
             f'These latents have {latents.noise.shape[1]} values each, and the generator '
             f'takes {generator.noise_size}.')
+    inputs = latents.noise if latents.styles is None else latents.styles
+    takes_styles = generator.has_styles and inputs.shape[1:] == generator.style_shape
+    if latents.styles is not None and not takes_styles:
+        raise UserError('These latents hold the styles of another kind of generator.')
     if latents.labels is None:
         if generator.classes:
             raise UserError(
                 'These latents have no classes, and the generator needs them: pass --label.')
-        return latents.noise, None
-    return latents.noise, torch.tensor([class_index(generator, name) for name in latents.labels])
+        return inputs, None
+    return inputs, torch.tensor([class_index(generator, name) for name in latents.labels])
 
 
-def render_batches(generator: TrainedGenerator, noise: Tensor,
+def render_batches(generator: TrainedGenerator, inputs: Tensor,
                    labels: Tensor | None) -> Iterator[Tensor]:
     step = sampling_batch(generator.size)
-    for start in range(0, len(noise), step):
+    for start in range(0, len(inputs), step):
         part = slice(start, start + step)
-        yield render(generator, noise[part], None if labels is None else labels[part]).cpu()
+        yield render(generator, inputs[part], None if labels is None else labels[part]).cpu()
 
 
 def sample_latents(generator: TrainedGenerator, latents: Latents) -> Tensor:

@@ -8,7 +8,7 @@ from ..errors import UserError
 if TYPE_CHECKING:
     from ..apis import Latents, TrainedGenerator
 
-CHECKPOINT_HELP = 'a checkpoint, a work directory for its newest, or an exported .safetensors'
+CHECKPOINT_HELP = 'a checkpoint, a work directory for its newest, an export, or a Hub id'
 MAX_SEEDS = 1_000_000
 
 
@@ -143,47 +143,80 @@ def add_generator(parser: ArgumentParser) -> None:
     add_imports(parser)
 
 
-def add_latents(parser: ArgumentParser, seeds: str) -> None:
+def add_sources(parser: Any, seeds: str, prefix: str = '') -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
-        '--seeds',
+        f'--{prefix}seeds',
         type=seed_list,
         default=seeds,
+        metavar='SEEDS',
         help=f'such as 7 or 1,5,10-12; by default {seeds}')
     source.add_argument(
-        '--latents', nargs='+', metavar='FILE.npz', help='saved or projected latents')
+        f'--{prefix}latents',
+        nargs='+',
+        metavar='FILE.npz',
+        help='saved, edited or projected latents')
     parser.add_argument(
-        '--label',
+        f'--{prefix}label',
         nargs='+',
         action='extend',
         default=[],
         metavar='NAME_OR_INDEX',
         help='the class; with several, every seed is drawn in each in turn')
+
+
+def add_latents(parser: ArgumentParser, seeds: str) -> None:
+    add_sources(parser, seeds)
     parser.add_argument(
-        '--truncation', type=float, metavar='T', help="restrict the seeds' noise to [-T, T]")
+        '--psi',
+        type=float,
+        help="StyleGAN's truncation, towards the mean style: 1 is off, and 0 the mean picture")
+    parser.add_argument(
+        '--truncation',
+        type=float,
+        metavar='T',
+        help="BigGAN's truncation, which is not --psi: restrict the seeds' noise to [-T, T]")
 
 
 def latents_of(args: Namespace, generator: 'TrainedGenerator', for_grid: bool = True) -> 'Latents':
     """The latents that a command names, once for each label."""
-    import torch
-
-    from ..apis import Latents, latents_for, load_latents
-    from ..apis.sample import check_grid, class_index, inputs_of
+    from ..apis import join_latents, latents_for, load_latents, relabel, truncate
+    from ..apis.sample import check_grid
 
     if args.latents and args.truncation is not None:
-        raise UserError('--truncation applies to seeds, not to saved latents.')
+        raise UserError('--truncation applies to seeds, not to saved latents. --psi suits both.')
     saved = [load_latents(path) for path in args.latents or ()]
     if for_grid:
         count = sum(len(part.noise) for part in saved) or len(args.seeds)
         check_grid(count * max(1, len(args.label)), generator)
     parts = saved or [latents_for(generator, args.seeds, None, args.truncation)]
     if args.label:
-        names = [
-            generator.classes[i] for i in [class_index(generator, label) for label in args.label]
-        ]
-        parts = [Latents(part.noise, [name] * len(part.noise)) for name in names for part in parts]
-    noise = torch.cat([inputs_of(generator, part)[0] for part in parts])
-    return Latents(noise, [name for part in parts for name in part.labels or ()] or None)
+        parts = [relabel(generator, part, label) for label in args.label for part in parts]
+    latents = join_latents(generator, parts)
+    return latents if args.psi is None else truncate(generator, latents, args.psi)
+
+
+def add_scale(parser: ArgumentParser, default: int | None = 1) -> None:
+    parser.add_argument(
+        '--scale', type=int, default=default, metavar='N', help='enlarge the pictures N times')
+    parser.add_argument(
+        '--smooth', action='store_true', help='enlarge by Lanczos, in place of square pixels')
+
+
+def add_split(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        '--split',
+        type=int,
+        metavar='RESOLUTION',
+        help='where the fine stages begin, such as 16; by default, in the middle')
+
+
+def pair(text: str, last: bool = False) -> tuple[str, str]:
+    """'a=b', split at the first or the ``last`` equals sign."""
+    left, _, right = text.rpartition('=') if last else text.partition('=')
+    if not (left and right):
+        raise ArgumentTypeError(f'{text!r} needs something on both sides of an equals sign')
+    return left, right
 
 
 def add_extractor(parser: ArgumentParser, default: str) -> None:

@@ -2,7 +2,7 @@
 from argparse import ArgumentParser, Namespace
 
 from ..utils.files import with_suffix
-from .arguments import add_generator, add_latents, generator_of, latents_of
+from .arguments import add_generator, add_latents, add_scale, generator_of, latents_of
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,6 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help='frames from one key to the next; by default 6 in a strip, 40 in a video')
     parser.add_argument('--loop', action='store_true', help='end back at the first key')
     parser.add_argument('--fps', type=int, default=25)
+    add_scale(parser, default=None)
 
 
 def run(args: Namespace) -> None:
@@ -27,8 +28,8 @@ def run(args: Namespace) -> None:
     keys = latents_of(args, generator)
     if out.suffix.lower() == '.png':
         frames = interpolate(generator, keys, 6 if args.steps is None else args.steps, args.loop)
-        save_grid(frames, out, len(frames))
+        save_grid(frames, out, len(frames), 1 if args.scale is None else args.scale, args.smooth)
     else:
         save_video(generator, keys, out, 40 if args.steps is None else args.steps, args.loop,
-                   args.fps)
+                   args.fps, args.scale, args.smooth)
     print(f'Wrote {out}')

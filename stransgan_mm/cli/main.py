@@ -12,22 +12,27 @@ from . import (
     benchmark,
     cache,
     compare,
+    directions,
+    edit,
     export,
     interpolate,
     launch,
+    mix,
     nearest,
     prepare_data,
     project,
     sample,
+    studio,
     sweep,
     test,
     train,
+    vary,
 )
 
 VERBS: dict[str, ModuleType] = {
     module.__name__.rpartition('.')[2]: module
-    for module in (train, test, sweep, launch, sample, interpolate, project, nearest, export,
-                   prepare_data, cache, compare, analyze, benchmark)
+    for module in (train, test, sweep, launch, studio, sample, interpolate, vary, mix, directions,
+                   edit, project, nearest, export, prepare_data, cache, compare, analyze, benchmark)
 }
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import UserError
-from .arguments import add_generator, add_latents, generator_of, latents_of
+from .arguments import add_generator, add_latents, add_scale, generator_of, latents_of
 
 if TYPE_CHECKING:
     from ..apis import Latents, TrainedGenerator
@@ -23,10 +23,12 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar='DIR|GRID.png|BATCH.npz',
         help='a folder gets seed0000.png, ...; a grid has a row for each class; a batch is ADM\'s')
     parser.add_argument('--save-latents', metavar='FILE.npz')
+    add_scale(parser)
 
 
 def run(args: Namespace) -> None:
     from ..apis import save_latents
+    from ..apis.sample import check_grid
     from ..storage.outputs import check_outputs
 
     generator = generator_of(args)
@@ -35,7 +37,11 @@ def run(args: Namespace) -> None:
         args.label = generator.classes
     if not as_grid and len(args.label) > 1:
         raise UserError('Several labels need a grid: give --out a name that ends in .png.')
+    if args.scale != 1 and not as_grid:
+        raise UserError('--scale enlarges a grid: give --out a name that ends in .png.')
     latents = latents_of(args, generator, as_grid)
+    if as_grid:
+        check_grid(len(latents.noise), generator, args.scale)
     inputs = [*generator.inputs, *(args.latents or ())]
     files = {} if as_grid or as_batch else _file_names(args, len(latents.noise))
     check_outputs([args.out, args.save_latents], files, inputs,
@@ -57,7 +63,8 @@ def _write_grid(args: Namespace, generator: TrainedGenerator, latents: Latents) 
     from ..apis import sample_latents, save_grid
 
     count, rows = len(latents.noise), len(args.label)
-    save_grid(sample_latents(generator, latents), args.out, count // rows if rows > 1 else None)
+    columns = count // rows if rows > 1 else None
+    save_grid(sample_latents(generator, latents), args.out, columns, args.scale, args.smooth)
 
 
 def _write_batch(path: Path, generator: TrainedGenerator, latents: Latents) -> None:

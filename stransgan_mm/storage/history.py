@@ -27,6 +27,10 @@ def read_history(work_dir: Path) -> list[dict]:
     return [rows[iteration] for iteration in sorted(rows)]
 
 
+def scores_in(row: dict) -> dict[str, float]:
+    return {name[4:]: value for name, value in row.items() if name.startswith('val/')}
+
+
 def rewind_history(work_dir: Path, iteration: int) -> None:
     """Drop what was logged after the point that the run goes on from."""
     rows = read_history(work_dir) if iteration and (work_dir / FILE).exists() else []

@@ -21,13 +21,17 @@ from .run_record import read_record
 Place = str | Path
 
 
+def notes_of(png: Path) -> dict:
+    try:
+        with Image.open(png, formats=['PNG']) as picture:
+            return picture.info
+    except (OSError, Image.DecompressionBombError):
+        return {}
+
+
 def made_by_us(path: Path) -> bool:
     """A PNG of ours is signed, and also holds a digest of the JSON that we put beside it."""
-    try:
-        with Image.open(path.with_suffix('.png'), formats=['PNG']) as picture:
-            notes = picture.info
-    except (OSError, Image.DecompressionBombError):
-        notes = {}
+    notes = notes_of(path.with_suffix('.png'))
     if path.suffix.lower() == '.json':
         return notes.get('Numbers') == digest(path.read_text(errors='replace'))
     return path.suffix.lower() == '.png' and SIGNATURE.items() <= notes.items()

@@ -3,7 +3,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..datasets import DataDescription
-from .checkpoint import find_checkpoint, read_checkpoint
+from ..errors import UserError
+from .checkpoint import read_checkpoint
+from .hub import locate
 from .locations import with_locations
 from .run_record import read_record
 from .schema import Checkpoint
@@ -30,8 +32,17 @@ class SavedRun:
         return DataDescription(**self.checkpoint['meta']['data'])
 
 
+def is_export(path: Path) -> bool:
+    return path.suffix.lower() == '.safetensors'
+
+
 def read_run(source: str | Path) -> SavedRun:
-    path = find_checkpoint(source)
+    path = locate(source)
+    if path.suffix.lower() == '.onnx':
+        raise UserError(f'{path} is an ONNX export, which is for other runtimes and cannot be read '
+                        'back. Give the checkpoint or a .safetensors export.')
+    if is_export(path):
+        raise UserError(f'{source} holds a generator only, and this needs a checkpoint.')
     checkpoint, folder = read_checkpoint(path), path.resolve().parent
     if folder.name.startswith(SUPERSEDED):
         folder = folder.parent

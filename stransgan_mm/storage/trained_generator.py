@@ -6,24 +6,31 @@ from pathlib import Path
 from typing import Any, cast
 
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from ..datasets import DataDescription
 from ..datasets.description import location_key
 from ..errors import UserError
+from ..models.styles import from_styles, stacked_styles
 from ..utils.files import atomic_write
 from ..utils.settings import replaced, to_plain
 from . import format1
-from .checkpoint import find_checkpoint
+from .hub import locate
 from .locations import HIDDEN, hidden_keys, without_locations
-from .saved_run import SavedRun, read_run
+from .saved_run import SavedRun, is_export, read_run
 from .schema import FORMAT_VERSION
 from .versions import check_version
 from .weights import State, build_stored, part_of
 
+RECIPE = ('model', 'optim_wrapper', 'param_scheduler', 'train_cfg')
+
 
 class TrainedGenerator(nn.Module):
     """``generator(noise, label=None)`` gives ``(B, C, H, W)`` in about [-1, 1].
+
+    In place of the noise it takes the styles of :meth:`map_noise`, which hold the class. Inputs
+    are moved to its device and cast to its dtype.
 
     The network's own attributes, such as its stages, and its ``state_dict`` show through.
 
@@ -32,6 +39,7 @@ class TrainedGenerator(nn.Module):
         data: What it was trained on, and ``data_path`` where that is, if it is known.
         source: The file that it came from.
         trained_against: The pretrained models that its discriminators have used.
+        recipe: The run's training settings, if it came from a checkpoint.
     """
 
     def __init__(self,
@@ -49,10 +57,38 @@ class TrainedGenerator(nn.Module):
         self.trained_against = list(trained_against)
         self.noise_size = cast(int, network.noise_size)
         self.size, self.classes = data.size, data.classes
+        self.has_styles: bool = getattr(network, 'has_styles', False)
+        self.recipe: dict | None = None
         self.train(network.training)
 
     def forward(self, noise: Tensor, label: Tensor | None = None, **options: Any) -> Tensor:
-        return self.network(noise, label, **options)
+        if noise.ndim == 3 and self.has_styles:
+            return from_styles(self.network, self._fitted(noise))
+        return self.network(self._fitted(noise), self._fitted(label), **options)
+
+    def map_noise(self, noise: Tensor, label: Tensor | None = None) -> Tensor:
+        """``(B, *style_shape)``. Without styles, that is the noise as a single stage."""
+        if not self.has_styles:
+            return noise[:, None]
+        return stacked_styles(self.network, self._fitted(noise), self._fitted(label))
+
+    def _fitted(self, x: Tensor | None) -> Any:
+        if x is None:
+            return None
+        weight = next(self.parameters())
+        return x.to(weight) if x.is_floating_point() else x.to(weight.device)
+
+    @property
+    def style_shape(self) -> tuple[int, int]:
+        """Stages and width."""
+        if not self.has_styles:
+            return 1, self.noise_size
+        class_dim = self.class_embedding.embedding_dim if self.num_classes else 0
+        return len(self.style_sides), self.noise_size + class_dim
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
     def __getattr__(self, name: str) -> Any:
         try:
@@ -76,12 +112,8 @@ class TrainedGenerator(nn.Module):
         return [self.source, self.data_path]
 
 
-def is_export(path: Path) -> bool:
-    return path.suffix.lower() == '.safetensors'
-
-
 def read_generator(source: str | Path) -> TrainedGenerator:
-    path = find_checkpoint(source)
+    path = locate(source)
     return _read_export(path) if is_export(path) else generator_of(read_run(path))
 
 
@@ -90,9 +122,12 @@ def generator_of(run: SavedRun) -> TrainedGenerator:
     checkpoint = run.checkpoint
     dataset = checkpoint['config']['train_dataloader']['dataset']
     place = dataset.get(location_key(dataset))
-    return _assemble(checkpoint['networks']['generator'],
-                     part_of(checkpoint['state_dict'], 'generator_ema'), run.data, run.iteration,
-                     run.path, None if place == HIDDEN else place, run.trained_against)
+    generator = _assemble(checkpoint['networks']['generator'],
+                          part_of(checkpoint['state_dict'],
+                                  'generator_ema'), run.data, run.iteration, run.path,
+                          None if place == HIDDEN else place, run.trained_against)
+    generator.recipe = {name: checkpoint['config'].get(name) for name in RECIPE}
+    return generator
 
 
 def _assemble(description: dict, state: State, data: DataDescription, iteration: int, source: Path,

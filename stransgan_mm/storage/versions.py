@@ -4,7 +4,7 @@ from pathlib import Path
 from ..errors import UserError
 
 
-def check_version(path: Path, version: object, newest: int) -> None:
+def check_version(path: str | Path, version: object, newest: int) -> None:
     if not isinstance(version, int):
         raise UserError(f'{path} was not written by stransgan_mm.')
     if version > newest:

@@ -1,5 +1,6 @@
 """Keeps runs from writing over each other."""
 import fcntl
+import os
 import shutil
 import time
 from collections.abc import Iterable
@@ -39,6 +40,21 @@ def lock(work_dir: Path) -> IO:
     for leftover in work_dir.glob(f'.*iter_*.pth.*{PARTIAL}'):
         leftover.unlink()
     return file
+
+
+def is_locked(work_dir: Path) -> bool:
+    """Whether another process is training there. It only asks, and takes no lock.
+
+    The training process itself must not ask, since closing the file would drop its lock.
+    """
+    if not (work_dir / LOCK).is_file():
+        return False
+    with (work_dir / LOCK).open('rb') as file:
+        try:
+            os.lockf(file.fileno(), os.F_TEST, 0)
+        except (BlockingIOError, PermissionError):
+            return True
+    return False
 
 
 def check_free(work_dir: Path, resumed: Path | None, inputs: Iterable[Place | None]) -> None:

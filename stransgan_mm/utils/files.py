@@ -2,6 +2,8 @@
 import hashlib
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +12,8 @@ from typing import BinaryIO
 from ..errors import UserError
 
 PARTIAL = '.partial'
+
+File = str | Path | BinaryIO
 
 
 @contextmanager
@@ -30,6 +34,47 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     with atomic_path(path) as partial, partial.open('w+b') as file:
         yield file
+
+
+@contextmanager
+def writing(file: File, *suffixes: str) -> Iterator[BinaryIO]:
+    """A file object as it is, or :func:`atomic_write` to a path with one of the suffixes."""
+    if not isinstance(file, str | os.PathLike):
+        yield file
+        return
+    with atomic_write(with_suffix(file, *suffixes)) as opened:
+        yield opened
+
+
+@contextmanager
+def output_path(file: File, suffix: str) -> Iterator[Path]:
+    """For writers that need a path. A file object is filled from a temporary file at the end."""
+    if isinstance(file, str | os.PathLike):
+        yield Path(file)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / f'output{suffix}'
+        yield path
+        with path.open('rb') as written:
+            shutil.copyfileobj(written, file)
+
+
+@contextmanager
+def input_path(file: BinaryIO, suffix: str) -> Iterator[Path]:
+    """For readers that need a path: a temporary copy, which their errors do not name."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / f'input{suffix}'
+        with path.open('wb') as copy:
+            shutil.copyfileobj(file, copy)
+        try:
+            yield path
+        except UserError as error:
+            raise UserError(str(error).replace(str(path), name_of(file))) from error
+
+
+def name_of(file: File) -> str:
+    """What a message calls it."""
+    return str(file if isinstance(file, str | os.PathLike) else getattr(file, 'name', 'The file'))
 
 
 def _sync(path: Path) -> None:

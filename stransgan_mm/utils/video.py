@@ -10,16 +10,21 @@ from torch import Tensor
 
 from ..errors import UserError, check_count
 from .files import atomic_path, with_suffix
-from .images import to_picture, to_rgb
+from .images import enlarge, to_picture, to_rgb
+from .sizes import MAX_SIDE
 
-SMALLEST = 256  # Smaller frames are enlarged: players blur them, and some refuse them.
+SMALLEST = 256  # By default smaller frames are enlarged: players blur them, or refuse them.
 
 
-def write_video(frames: Iterable[Tensor], path: Path, fps: int) -> None:
+def write_video(frames: Iterable[Tensor],
+                path: Path,
+                fps: int,
+                scale: int | None = None,
+                smooth: bool = False) -> None:
     """Write ``(C, H, W)`` bytes as H.264 in an .mp4, or as a .gif."""
     with_suffix(path, '.mp4', '.gif')
     check_count('The frame rate', fps)
-    pictures = _enlarged(frames)
+    pictures = _enlarged(frames, scale, smooth)
     first = next(pictures)
     with atomic_path(path) as partial:
         if path.suffix.lower() == '.gif':
@@ -51,9 +56,12 @@ def write_video(frames: Iterable[Tensor], path: Path, fps: int) -> None:
         imageio_ffmpeg.count_frames_and_secs(str(partial.resolve()))  # Closing hides a failure.
 
 
-def _enlarged(frames: Iterable[Tensor]) -> Iterator[Image.Image]:
+def _enlarged(frames: Iterable[Tensor], scale: int | None, smooth: bool) -> Iterator[Image.Image]:
     for frame in frames:
-        picture = to_picture(to_rgb(frame))
-        factor = math.ceil(SMALLEST / max(picture.size))
-        yield picture.resize((factor * picture.width, factor * picture.height),
-                             Image.Resampling.NEAREST)
+        side = max(frame.shape[1:])
+        factor = math.ceil(SMALLEST / side) if scale is None else scale
+        check_count('The scale', factor)
+        if factor * side > MAX_SIDE:
+            raise UserError(f'Frames of {factor * side:,} pixels a side are past the limit of '
+                            f'{MAX_SIDE:,}. Ask for a smaller scale.')
+        yield to_picture(enlarge(to_rgb(frame[None]), factor, smooth)[0])

@@ -1,0 +1,1 @@
+"""The studio in the browser: Gradio views over ``apis``. It needs the ``studio`` extra."""
