@@ -2,7 +2,7 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -21,12 +21,15 @@ from .sample import Label, inputs_of, latents_for, render_batches
 from .styles import probe_styles, styles_of
 
 CANDIDATES = 512  # Random latents to start from the best of; more if there are more classes.
-STARTS, START_SHARE = 8, 0.1  # So many of them are tried, for this share of the steps.
-NOISE_RATE, STYLE_RATE = 0.2, 0.2  # In standard deviations.
-NOISE_PRIOR, STYLE_PRIOR = 1e-4, 1e-3  # Keep the result near to what the generator was trained on.
-PERCEPTUAL_WEIGHT = 0.1
+STARTS = 8  # So many of them are tried; more if the class is to be found.
+NOISE_RATE, STYLE_RATE = 0.2, 0.35  # In standard deviations.
+# These keep the result near to what the generator was trained on. They multiply the loss, so that
+# a picture that the generator can draw is still reached exactly.
+NOISE_PRIOR, STYLE_PRIOR = 0.003, 0.015
+PERCEPTUAL_WEIGHT = 0.3
 REPORT_INTERVAL = 20
 
+T = TypeVar('T')
 Loss = Callable[[Tensor], Tensor]
 
 
@@ -110,7 +113,7 @@ def _fit_noise(generator: TrainedGenerator, start: Latents, loss: Loss,
     noise, labels = inputs_of(generator, start)
 
     def loss_at(point: Tensor) -> Tensor:
-        return loss(generator(point, labels)) + NOISE_PRIOR * point.square().mean(1)
+        return loss(generator(point, labels)) * (1 + NOISE_PRIOR * point.square().mean(1))
 
     for point in _descend(loss_at, noise.to(generator.device), steps, NOISE_RATE):
         yield start._replace(noise=point.cpu().clone())
@@ -123,10 +126,26 @@ def _fit_styles(generator: TrainedGenerator, start: Latents, loss: Loss,
     spread = probe_styles(generator).std(0).to(generator.device)
 
     def loss_at(shift: Tensor) -> Tensor:
-        return loss(generator(first + spread * shift)) + STYLE_PRIOR * shift.square().mean((1, 2))
+        prior = 1 + STYLE_PRIOR * shift.square().mean((1, 2))
+        return loss(generator(first + spread * shift)) * prior
 
     for shift in _descend(loss_at, torch.zeros_like(first), steps, STYLE_RATE):
         yield start._replace(styles=(first + spread * shift).cpu())
+
+
+def _try_out(generator: TrainedGenerator, starts: Latents, target: Tensor, steps: int) -> Latents:
+    """Fit the starts briefly, and then the better quarter again. Pixels are enough to rank them."""
+    loss = _loss_for(target, None, None)
+    fitted = _last(_fit_noise(generator, starts, loss, steps // 6 + 1))
+    noise, labels = inputs_of(generator, fitted)
+    errors = loss(from_bytes(render(generator, noise, labels))).cpu()
+    better = fitted.rows(_closest(errors, labels, len(noise) // 4))
+    is_class_open = len(set(better.labels or ())) > 1
+    return _last(_fit_noise(generator, better, loss, steps if is_class_open else steps // 4 + 1))
+
+
+def _last(items: Iterator[T]) -> T:
+    return deque(items, maxlen=1).pop()
 
 
 def _best(generator: TrainedGenerator, latents: Latents, pixels: Tensor) -> Projection:
@@ -150,14 +169,15 @@ def projection_steps(generator: TrainedGenerator,
     target = from_bytes(pixels).to(generator.device)
     starts = _candidates(generator, target.cpu(), label)
     loss = _loss_for(target, features, weights)
-    trials = _fit_noise(generator, starts, _loss_for(target, None, None),
-                        int(START_SHARE * steps) + 1)
-    found = _best(generator, deque(trials, maxlen=1).pop(), pixels)
+    found = _best(generator, _try_out(generator, starts, target, steps), pixels)
     yield 0, found
     fit = _fit_styles if space == 'style' and generator.has_styles else _fit_noise
     for done, latents in enumerate(fit(generator, found.latents, loss, steps), 1):
-        if done % REPORT_INTERVAL == 0 or done == steps:
+        if done % REPORT_INTERVAL == 0 and done < steps:
             yield done, _best(generator, latents, pixels)
+    # A picture of the generator's own may have been found at the start already.
+    ends = found, _best(generator, latents, pixels)
+    yield steps, min(ends, key=lambda end: float(loss(from_bytes(end.image[None]).to(target))))
 
 
 def project(generator: TrainedGenerator,
@@ -179,4 +199,4 @@ def project(generator: TrainedGenerator,
         weights: A local file of that model's weights.
     """
     reports = projection_steps(generator, image, label, steps, space, features, weights)
-    return deque(reports, maxlen=1).pop()[1]
+    return _last(reports)[1]

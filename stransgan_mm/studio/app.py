@@ -1,5 +1,4 @@
 """The whole page: a header, the three views, and what passes between them."""
-from functools import partial
 from pathlib import Path
 
 import gradio as gr
@@ -48,31 +47,40 @@ class Studio:
             with gr.Tab('Create', id='create') as create_tab:
                 self.create = Create(page, square_pixels)
             with gr.Tab('Watch', id='watch', visible=workspace.run is not None) as watch_tab:
-                self.watch = Watch(page, workspace.run) if workspace.run else None
+                watch = Watch(page, workspace.run) if workspace.run else None
             with gr.Tab('Understand', id='understand') as understand_tab:
                 understand = Understand(page)
-        self.timer = gr.Timer(REFRESH_SECONDS, active=False)
+        self.waiting = gr.Timer(REFRESH_SECONDS, active=False)  # For a run's first checkpoint.
 
-        watched = self.watch.outputs if self.watch else []
-        everything = [self.header, self.tabs, self.timer, *self.create.outputs, *watched]
-        page.on(blocks.load, self._open, (), everything)
+        outputs = [self.header, self.tabs, self.waiting, *self.create.outputs]
+        page.on(blocks.load, self._open, (), outputs)
+        page.on(self.waiting.tick, self._wait, (), outputs)
         page.on(understand_tab.select, understand.draw, (), understand.outputs)
-        if self.watch:
-            page.on([watch_tab.select, self.timer.tick], self._refresh, (), everything)
-            page.on_click(self.watch.checkpoints, self._play, everything)
-            for tab in create_tab, watch_tab, understand_tab:
-                page.on(tab.select, partial(self._poll, is_watching=tab is watch_tab), (),
-                        [self.timer])
+        if watch:
+            timer = gr.Timer(REFRESH_SECONDS, active=False)
+            page.on([watch_tab.select, timer.tick], watch.draw, (), watch.outputs)
+            page.on_click(watch.checkpoints, self._play, outputs)
+            page.on(watch_tab.select, lambda _: {timer: gr.update(active=True)}, (), [timer])
+            page.on([create_tab.select, understand_tab.select],
+                    lambda _: {timer: gr.update(active=False)}, (), [timer])
 
     def _open(self, canvas: Canvas) -> Updates:
         if generator := self.workspace.first_generator():
             return self._use(canvas, generator)
-        waiting = {self.tabs: gr.update(selected='watch')} | self._poll(canvas, True)
-        return self._draw(canvas) | self._refresh(canvas) | waiting
+        waiting = {self.tabs: gr.update(selected='watch'), self.waiting: gr.update(active=True)}
+        return self._draw(canvas) | waiting
+
+    def _wait(self, canvas: Canvas) -> Updates:
+        generator = self.workspace.first_generator()
+        return self._use(canvas, generator) if generator else {}
+
+    def _play(self, canvas: Canvas, click: Click) -> Updates:
+        generator = self.workspace.checkpoint(click.key)
+        return self._use(canvas, generator) | {self.tabs: gr.update(selected='create')}
 
     def _use(self, canvas: Canvas, generator: TrainedGenerator) -> Updates:
         canvas.use(generator)
-        return self._draw(canvas)
+        return self._draw(canvas) | {self.waiting: gr.update(active=False)}
 
     def _draw(self, canvas: Canvas) -> Updates:
         facts = []
@@ -81,19 +89,6 @@ class Studio:
             facts = [spelled(generator.size), *classes, f'iteration {generator.iteration:,}']
         header = join([tag('h1', self.workspace.name), tag('span', ' · '.join(facts))])
         return {self.header: header} | self.create.draw_all(canvas)
-
-    def _poll(self, canvas: Canvas, is_watching: bool) -> Updates:
-        return {self.timer: gr.update(active=is_watching or canvas.loaded is None)}
-
-    def _refresh(self, canvas: Canvas) -> Updates:
-        """It also opens the run's first checkpoint, once there is one."""
-        assert self.watch is not None
-        first = None if canvas.loaded else self.workspace.first_generator()
-        return (self._use(canvas, first) if first else {}) | self.watch.draw(canvas)
-
-    def _play(self, canvas: Canvas, click: Click) -> Updates:
-        updates = self._use(canvas, self.workspace.checkpoint(click.key))
-        return updates | {self.tabs: gr.update(selected='create')} | self._poll(canvas, False)
 
 
 def build_app(workspace: Workspace) -> gr.Blocks:

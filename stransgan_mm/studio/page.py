@@ -4,6 +4,7 @@ from io import BytesIO
 from itertools import count
 from mimetypes import guess_type
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 import gradio as gr
@@ -42,6 +43,7 @@ class Page:
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.canvas = workspace, gr.State(Canvas())
+        self._turn = Lock()  # In turn, a slider's picture does not wait for the grid that follows.
         self.notice = view('notice')
         self.link = gr.HTML(elem_id='download', js_on_load=FOLLOW_LINK)
 
@@ -85,7 +87,8 @@ class Page:
 
     def _explained(self, handler: Callable[..., Updates], *arguments: Any) -> Any:
         try:
-            return handler(*arguments) or gr.skip()
+            with self._turn:
+                return handler(*arguments) or gr.skip()
         except (UserError, OSError) as error:
             return self.explain(error)
 

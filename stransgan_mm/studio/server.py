@@ -1,5 +1,6 @@
 """Serves the studio, and only the studio."""
 import errno
+import gc
 import ipaddress
 import os
 import socket
@@ -101,12 +102,15 @@ def serve(workspace: Workspace, host: str, port: int | None, open_browser: bool)
             enable_monitoring=False,
             mcp_server=False,
             pwa=False)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms.
+        gc.freeze()  # A collection that walks all of torch's objects is a visible pause.
         address, port = listener.getsockname()[:2]
         url = _announce(address, port)
         if open_browser and (os.environ.get('DISPLAY') or os.environ.get('WAYLAND_DISPLAY')):
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+        # Open pages never hang up, so they are cut off at the end, which uvicorn calls an error.
         config = uvicorn.Config(
-            Guard(app, _is_loopback(address)), log_level='error', timeout_graceful_shutdown=1)
+            Guard(app, _is_loopback(address)), log_level='critical', timeout_graceful_shutdown=1)
         uvicorn.Server(config).run([listener])
 
 

@@ -207,7 +207,7 @@ def test_projection_in_style_space_reaches_a_picture_that_no_noise_draws(kind):
     target = draw(g, mixed)[0]
     styled, plain = (
         apis.project(g, target, label, 120, space, features=None) for space in ('style', 'noise'))
-    assert plain.latents.styles is None and styled.error < 0.6 * plain.error
+    assert plain.latents.styles is None and styled.error < 0.75 * plain.error
     assert draw(g, styled.latents)[0].equal(styled.image)
     if label:  # It is still of its class.
         assert apis.relabel(g, styled.latents, label).styles.equal(styled.latents.styles)

@@ -234,21 +234,25 @@ def test_watching_a_run_in_progress(browser, here):
         wait_for((run / 'iter_8.pth').exists, training)
         training.send_signal(signal.SIGSTOP)  # It still holds its lock, and leaves us its core.
         before = contents(run)
-        with studio(browser, run) as visit:
-            visit.tab('Watch')
+        saved = {path: path.rename(here / path.name) for path in list(run.glob('*.pth'))}
+        with studio(browser, run) as visit:  # As before the first checkpoint, it opens on Watch.
+            visit.sees('checkpoints', 'none yet')
+            for path, moved in saved.items():
+                moved.rename(path)
+            visit.sees('header', '10 classes')
             visit.sees('summary', re.compile(r'TrainingIteration \d+ of 100,000 · about .* left'))
             visit.sees('summary', 'Possible collapse')
             visit.sees('plan', '5,000 grey images')
             visit.sees('curves', 'Generator loss')
             assert np.array_equal(visit.pixels('#reals img'), Image.open(run / 'reals.png'))
             visit.slide('time', 0)
-            visit.sees('samples', re.compile('Samples at iteration 4$'))
+            visit.sees('samples', re.compile(r'Samples at iteration 4\b'))
             first = Image.open(run / 'samples/iter_0000004.png')
             assert np.array_equal(visit.pixels('#samples img'), first)
 
             visit.press('iter_4.pth')
             g = apis.load_generator(run / 'iter_4.pth')
-            visit.sees('header', re.compile('iteration 4$'))
+            visit.sees('header', re.compile(r'iteration 4\b'))
             visit.shows('Seed 0 · T-shirt/top', g, apis.latents_for(g, [0]))
             visit.press('♥ Keep')
             visit.counts('#favourites .pick', 1)
@@ -266,7 +270,7 @@ def test_watching_a_run_in_progress(browser, here):
             training.terminate()
             finish(training, 128 + signal.SIGTERM)
             visit.sees('summary', 'Stopped')
-            visit.sees('samples', re.compile('Samples at iteration 4$'))
+            visit.sees('samples', re.compile(r'Samples at iteration 4\b'))
             chip = visit.page.get_by_role('button', name=later).element_handle()
             chip.evaluate('(chip) => { window.chip = chip.cloneNode(true); }')
             (run / later).unlink()  # As between the page's last look and the click.

@@ -120,7 +120,7 @@ class Directions(Panel):
 
     def _move(self, canvas: Canvas, amount: float | None) -> Updates:
         move = {self.memory(canvas, Choice).key: (self._chosen(canvas), amount or 0)}
-        canvas.edits.moves = canvas.edits.moves | move  # Another event may be reading the old one.
+        canvas.edits.moves = canvas.edits.moves | move  # A projection may be reading the old one.
         return self.create.draw_stage(canvas)
 
     def _settle(self, canvas: Canvas, amount: float | None) -> Updates:
