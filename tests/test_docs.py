@@ -47,6 +47,7 @@ def test_the_readmes_commands_and_the_python_snippets_on_their_results(here):
     for code, names in zip(blocks('docs/using.md', 'python'), (onnx, api), strict=True):
         exec(code, names)
     assert abs(onnx['pixels'].astype(int) - api['images'][:1].numpy()).max() <= 1
+    assert len(api['pictures']) == 8
     assert len(api['frames']) == 9 and (here / 'grid.png').exists()
 
 

@@ -20,6 +20,7 @@ The results are in $PWD/$run:
   iter_*.pth    checkpoints
 
 Try next, from $PWD:
+  tools/studio.py $run
   tools/sample.py $run --seeds 0-63 --out work_dirs/pictures
   tools/test.py $config $run
   .venv/bin/tensorboard --logdir $run

@@ -43,7 +43,7 @@ class Studio:
             self.header = view('header')
             square_pixels = gr.Checkbox(
                 label='Square pixels', container=False, scale=0, min_width=130, elem_id='pixels')
-        with gr.Tabs(elem_id='views') as self.tabs:
+        with gr.Tabs(elem_id='views'):
             with gr.Tab('Create', id='create') as create_tab:
                 self.create = Create(page, square_pixels)
             with gr.Tab('Watch', id='watch', visible=workspace.run is not None) as watch_tab:
@@ -52,7 +52,7 @@ class Studio:
                 understand = Understand(page)
         self.waiting = gr.Timer(REFRESH_SECONDS, active=False)  # For a run's first checkpoint.
 
-        outputs = [self.header, self.tabs, self.waiting, *self.create.outputs]
+        outputs = [self.header, page.errand, self.waiting, *self.create.outputs]
         page.on(blocks.load, self._open, (), outputs)
         page.on(self.waiting.tick, self._wait, (), outputs)
         page.on(understand_tab.select, understand.draw, (), understand.outputs)
@@ -67,8 +67,8 @@ class Studio:
     def _open(self, canvas: Canvas) -> Updates:
         if generator := self.workspace.first_generator():
             return self._use(canvas, generator)
-        waiting = {self.tabs: gr.update(selected='watch'), self.waiting: gr.update(active=True)}
-        return self._draw(canvas) | waiting
+        waiting = {self.waiting: gr.update(active=True)}
+        return self._draw(canvas) | waiting | self.page.open_view('watch')
 
     def _wait(self, canvas: Canvas) -> Updates:
         generator = self.workspace.first_generator()
@@ -76,7 +76,7 @@ class Studio:
 
     def _play(self, canvas: Canvas, click: Click) -> Updates:
         generator = self.workspace.checkpoint(click.key)
-        return self._use(canvas, generator) | {self.tabs: gr.update(selected='create')}
+        return self._use(canvas, generator) | self.page.open_view('create')
 
     def _use(self, canvas: Canvas, generator: TrainedGenerator) -> Updates:
         canvas.use(generator)

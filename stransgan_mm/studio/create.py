@@ -45,8 +45,8 @@ class Create:
         page.on(self.psi.input, self._truncate, [self.psi], [self.stage])
         page.on(self.psi.release, self._settle, [self.psi], self.outputs)
         page.on(self.reset.click, self._undo, (), self.outputs)
-        page.on(self.save_picture.click, self._download_picture, (), [page.link])
-        page.on(self.save_latents.click, self._download_latents, (), [page.link])
+        page.on(self.save_picture.click, self._download_picture, (), [page.errand])
+        page.on(self.save_latents.click, self._download_latents, (), [page.errand])
         for name, panel in self.panels.items():
             page.on(self.tabs[name].select, partial(self._open, name=name), (), panel.outputs)
             panel.wire()

@@ -40,8 +40,8 @@ class Favourites:
         page.on(self.create.keep.click, self._keep, (), [self.strip])
         page.on(self.add.upload, self._add, [self.add], [self.strip])
         page.on_click(self.strip, self._choose, self.create.outputs)
-        page.on(self.save_grid.click, self._download_grid, self.enlarging, [page.link])
-        page.on(self.save_all.click, self._download_latents, (), [page.link])
+        page.on(self.save_grid.click, self._download_grid, self.enlarging, [page.errand])
+        page.on(self.save_all.click, self._download_latents, (), [page.errand])
         for source, kind in (self.make_video, 'mp4'), (self.make_gif, 'gif'):
             page.on_slow(source.click, partial(self._film, kind=kind), self.enlarging, (),
                          self.video)

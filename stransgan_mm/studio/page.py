@@ -17,7 +17,7 @@ from .workspace import Workspace
 Updates = dict[Any, Any]  # A value or a gr.update for each component that changes.
 
 CLICKS = Path(__file__).with_name('clicks.js').read_text()
-FOLLOW_LINK = "watch('value', () => element.querySelector('a')?.click());"
+ERRANDS = Path(__file__).with_name('errands.js').read_text()
 _serial = count()  # Makes a message or a download new to the page, even if it repeats the last.
 
 
@@ -45,13 +45,18 @@ class Page:
         self.workspace, self.canvas = workspace, gr.State(Canvas())
         self._turn = Lock()  # In turn, a slider's picture does not wait for the grid that follows.
         self.notice = view('notice')
-        self.link = gr.HTML(elem_id='download', js_on_load=FOLLOW_LINK)
+        self.errand = gr.HTML(elem_id='errand', js_on_load=ERRANDS)
 
     def explain(self, error: Exception) -> Updates:
         return {self.notice: tag('p', str(error), role='alert', data_serial=next(_serial))}
 
     def download(self, name: str, write: Callable[[BytesIO], object]) -> Updates:
-        return {self.link: link_to(name, written(write), data_serial=next(_serial))}
+        return {self.errand: link_to(name, written(write), data_serial=next(_serial))}
+
+    def open_view(self, name: str) -> Updates:
+        """Not through ``gr.Tabs``. Gradio copies all that is inside any event's outputs at every
+        later event, so a container among them makes each slider lag."""
+        return {self.errand: tag('i', data_view=name, data_serial=next(_serial))}
 
     def on(self,
            triggers: Any,

@@ -51,7 +51,7 @@ class Directions(Panel):
         page.on(self.part.input, self._set_part, [self.part], self.outputs)
         page.on([self.save.click, self.title.submit], self._save, [self.title],
                 [*shown, self.title])
-        page.on(self.download.click, self._download, (), [page.link])
+        page.on(self.download.click, self._download, (), [page.errand])
 
     def _directions(self, canvas: Canvas) -> dict[str, Tensor]:
         generator, part = canvas.generator, self.memory(canvas, Choice).part

@@ -25,7 +25,7 @@ class Mix(Panel):
 
     def build(self) -> None:
         self.grid = view('mixes', clickable=True)
-        with gr.Row(elem_classes='controls') as self.controls:
+        with gr.Row(elem_classes='controls'):
             self.split = gr.Radio(
                 label='Take from the small picture',
                 interactive=True,
@@ -33,7 +33,7 @@ class Mix(Panel):
                 elem_id='split',
                 info='Early stages set the shape, and late ones texture and colour.')
             self.more = button('Others →')
-        self.outputs = [self.grid, self.split, self.controls]
+        self.outputs = [self.grid, self.split, self.more]
 
     def wire(self) -> None:
         self.page.on_click(self.grid, self._choose, self.create.outputs)
@@ -55,7 +55,8 @@ class Mix(Panel):
     def draw(self, canvas: Canvas) -> Updates:
         if not canvas.generator.has_styles:
             message = f'{NO_STYLES} A video through two favourites blends them whole.'
-            return {self.grid: empty(message), self.controls: gr.update(visible=False)}
+            hidden = {control: gr.update(visible=False) for control in (self.split, self.more)}
+            return {self.grid: empty(message), **hidden}
         blends, choice = self._blends(canvas), self.memory(canvas, Choice)
         mixed = canvas.draw(*(canvas.latents(replace(canvas.edits, blend=blend))
                               for blend in blends.values()))

@@ -1,6 +1,6 @@
 """How soon the studio opens, and how soon a control shows its picture, in headless Chromium.
 
-    python benchmarks/studio.py CKPT [--launches 5]
+    python benchmarks/studio_speed.py CKPT [--launches 5]
 """
 import argparse
 import re
