@@ -122,10 +122,9 @@ def generator_of(run: SavedRun) -> TrainedGenerator:
     checkpoint = run.checkpoint
     dataset = checkpoint['config']['train_dataloader']['dataset']
     place = dataset.get(location_key(dataset))
-    generator = _assemble(checkpoint['networks']['generator'],
-                          part_of(checkpoint['state_dict'],
-                                  'generator_ema'), run.data, run.iteration, run.path,
-                          None if place == HIDDEN else place, run.trained_against)
+    state = part_of(checkpoint['state_dict'], 'generator_ema')
+    generator = _assemble(checkpoint['networks']['generator'], state, run.data, run.iteration,
+                          run.path, None if place == HIDDEN else place, run.trained_against)
     generator.recipe = {name: checkpoint['config'].get(name) for name in RECIPE}
     return generator
 
