@@ -14,6 +14,11 @@ from .markup import Html, empty, figure, hint, image, join, tag, tiles
 from .page import Click, Page, Updates, button, view
 
 NEIGHBOURS = 5
+ABOUT_MAPS = ('Click the large picture. At each stage of the generator, the brighter a place, the '
+              'more that pixel draws on it.')
+ABOUT_NEAREST = ('By the distance between their pixels, mirrored or not. A near copy would mean '
+                 'that the model has memorised that image.')
+NO_ATTENTION = 'This generator has no attention.'
 GLOW = torch.tensor([255, 176, 59.0])[:, None, None]
 
 
@@ -37,8 +42,7 @@ class Understand:
     def _attend(self, canvas: Canvas, click: Click) -> Updates:
         picture = canvas.picture()
         height, width = picture.shape[1:]
-        x, y = (min(max(int(at * side), 0), side - 1)
-                for at, side in ((click.x, width), (click.y, height)))
+        x, y = _pixel(click.x, width), _pixel(click.y, height)
         mark = tag('i.mark', style=f'left: {(x + 0.5) / width:.2%}; top: {(y + 0.5) / height:.2%}')
         probe = tag(
             'button.marked',
@@ -53,10 +57,7 @@ class Understand:
                 f'At {weights.shape[1]}\N{MULTIPLICATION SIGN}{weights.shape[0]}')
             for weights in maps
         ]
-        about = hint('Click the large picture. At each stage of the generator, the brighter a '
-                     'place, the more that pixel draws on it.')
-        shown = [about, tiles(items, 'maps')
-                 ] if items else [empty('This generator has no attention.')]
+        shown = [hint(ABOUT_MAPS), tiles(items, 'maps')] if items else [empty(NO_ATTENTION)]
         return {
             self.probe: figure(probe, canvas.caption(), canvas.aspect),
             self.maps: join([tag('h2', f'Where pixel ({x}, {y}) attends'), *shown])
@@ -67,20 +68,20 @@ class Understand:
         yield {self.nearest: _nearest(hint('Searching…'))}
         dataset = workspace.training_data(canvas.generator)
         found = apis.nearest(picture[None], dataset, NEIGHBOURS, device=workspace.device)
-        items = [
-            figure(image(each), f'No. {index} · {distance:.1f}') for each, index, distance in zip(
-                *(x[0] for x in (found.images, found.indices, found.distances)), strict=True)
-        ]
+        neighbours = zip(found.images[0], found.indices[0], found.distances[0], strict=True)
+        items = [figure(image(each), f'No. {index} · {gap:.1f}') for each, index, gap in neighbours]
         is_own = dataset.fingerprint == canvas.generator.data.fingerprint
         caveat = '' if is_own else tag('p.warning', 'These are not the images that it trained on.')
         row = tiles([figure(image(picture), 'This picture'), *items], 'neighbours')
         yield {self.nearest: _nearest(row, caveat)}
 
 
+def _pixel(share: float, side: int) -> int:
+    return min(max(int(share * side), 0), side - 1)
+
+
 def _nearest(*content: str) -> Html:
-    about = hint('By the distance between their pixels, mirrored or not. A near copy would mean '
-                 'that the model has memorised that image.')
-    return join([tag('h2', 'Nearest training images'), about, *content])
+    return join([tag('h2', 'Nearest training images'), hint(ABOUT_NEAREST), *content])
 
 
 def _lit(picture: Tensor, weights: Tensor) -> Tensor:

@@ -36,9 +36,7 @@ class Watch:
             with gr.Column(min_width=280):
                 self.samples = view('samples')
                 self.time = gr.Slider(
-                    0,
-                    1,
-                    1,
+                    maximum=1,
                     step=1,
                     label='The same seeds through time',
                     elem_id='time',
@@ -56,10 +54,9 @@ class Watch:
         """Only what has changed is sent, so that the page stays still and the tunnel free."""
         status, seen = run_status(self.run), canvas.memory.setdefault('Watch', Seen())
         grids = list(status.grids)
-        place = grids.index(seen.grid) if seen.grid in grids else len(grids) - 1
-        time = gr.update(
-            maximum=max(1,
-                        len(grids) - 1), value=max(place, 0), visible=len(grids) > 1)
+        last = max(len(grids) - 1, 0)
+        place = grids.index(seen.grid) if seen.grid in grids else last
+        time = gr.update(maximum=max(last, 1), value=place, visible=last > 0)
         parts = {
             self.summary: _summary(status),
             self.reals: _grid(status.reals, 'Real images'),
@@ -135,13 +132,11 @@ def _checkpoints(status: RunStatus, current: Path | None) -> Html:
 
 
 def _curves(status: RunStatus) -> Html:
-    finite = {
-        title: [(x, y)
-                for x, y in points
-                if math.isfinite(y)]
+    charts = [
+        chart(title, finite)
         for title, points in status.curves.items()
-    }
-    charts = [chart(title, points) for title, points in finite.items() if points]
+        if (finite := [point for point in points if math.isfinite(point[1])])
+    ]
     return join([tag('h2', 'Curves'), tag('div.charts', *charts) if charts else hint('None yet.')])
 
 
