@@ -42,8 +42,8 @@ class Create:
 
     def _wire(self) -> None:
         page = self.page
-        page.on(self.psi.input, self._truncate, [self.psi], [self.stage])
-        page.on(self.psi.release, self._settle, [self.psi], self.outputs)
+        page.on_slide(self.psi, 'input', self._truncate, [self.stage])
+        page.on_slide(self.psi, 'release', self._settle, self.outputs)
         page.on(self.reset.click, self._undo, (), self.outputs)
         page.on(self.save_picture.click, self._download_picture, (), [page.errand])
         page.on(self.save_latents.click, self._download_latents, (), [page.errand])
@@ -72,13 +72,11 @@ class Create:
         is_new, canvas.panel = name != canvas.panel, name  # The first is selected on loading too.
         return self.panels[name].draw(canvas) if is_new and canvas.loaded else {}
 
-    def _truncate(self, canvas: Canvas, psi: float | None) -> Updates:
-        if psi is None:  # Its box is empty while a number is typed.
-            return {}
+    def _truncate(self, canvas: Canvas, psi: float) -> Updates:
         canvas.edits.psi = psi
         return self.draw_stage(canvas)
 
-    def _settle(self, canvas: Canvas, psi: float | None) -> Updates:
+    def _settle(self, canvas: Canvas, psi: float) -> Updates:
         """The panel's many pictures wait until the slider is let go."""
         return self._truncate(canvas, psi) | self.panels[canvas.panel].draw(canvas)
 

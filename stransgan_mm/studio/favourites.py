@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .create import Create
 
 STEPS = 30  # Frames from one favourite to the next.
+SIDES = [('Original size', 1), *((f'Up to {side} px', side) for side in (256, 512, 1024))]
 
 
 class Favourites:
@@ -29,11 +30,10 @@ class Favourites:
                 self.make_video, self.make_gif = button('▶ Make a video'), button('▶ Make a GIF')
                 self.save_grid, self.save_all = button('↓ Grid'), button('↓ All latents')
                 self.add = gr.UploadButton('↑ Add latents', size='md', min_width=80, elem_id='add')
-                sizes = [(f'{scale}\N{MULTIPLICATION SIGN} size', scale) for scale in (1, 2, 4, 8)]
-                scale = gr.Dropdown(
-                    sizes, value=4, label='Size', container=False, filterable=False, min_width=80)
+                side = gr.Dropdown(
+                    SIDES, value=512, label='Size', container=False, filterable=False, min_width=80)
             self.video = view('video')
-        self.enlarging = [scale, square_pixels]
+        self.enlarging = [side, square_pixels]
 
     def wire(self) -> None:
         page = self.page
@@ -84,18 +84,17 @@ class Favourites:
             return self.create.draw(canvas)
         return self.draw(canvas)
 
-    def _download_grid(self, canvas: Canvas, scale: int, square: bool) -> Updates:
-        pictures = canvas.draw(self._all(canvas))
-        return self.page.download('favourites.png',
-                                  partial(apis.save_grid, pictures, scale=scale, smooth=not square))
+    def _download_grid(self, canvas: Canvas, side: int, square: bool) -> Updates:
+        pictures, size = canvas.draw(self._all(canvas)), _enlarged(canvas, side, square)
+        return self.page.download('favourites.png', partial(apis.save_grid, pictures, **size))
 
     def _download_latents(self, canvas: Canvas) -> Updates:
         return self.page.download('favourites.npz', partial(apis.save_latents, self._all(canvas)))
 
-    def _film(self, canvas: Canvas, scale: int, square: bool, kind: str) -> Iterator[Updates]:
+    def _film(self, canvas: Canvas, side: int, square: bool, kind: str) -> Iterator[Updates]:
         keys = self._all(canvas, least=2)
         yield {self.video: hint(f'Drawing {STEPS * len(keys.noise)} frames…')}
-        options: dict = dict(steps=STEPS, loop=True, scale=scale, smooth=not square, format=kind)
+        options: dict = dict(steps=STEPS, loop=True, format=kind) | _enlarged(canvas, side, square)
         content = written(partial(apis.save_video, canvas.generator, keys, **options))
         if kind == 'gif':
             player = tag('img', src=data_uri(content, 'image/gif'), alt='A walk through them')
@@ -103,3 +102,8 @@ class Favourites:
             source = data_uri(content, 'video/mp4')
             player = tag('video', src=source, controls='', autoplay='', loop='', muted='')
         yield {self.video: join([player, link_to(f'walk.{kind}', content)])}
+
+
+def _enlarged(canvas: Canvas, side: int, square: bool) -> dict:
+    data = canvas.generator.data
+    return dict(scale=max(1, side // max(data.height, data.width)), smooth=not square)

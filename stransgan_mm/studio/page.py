@@ -18,6 +18,7 @@ Updates = dict[Any, Any]  # A value or a gr.update for each component that chang
 
 CLICKS = Path(__file__).with_name('clicks.js').read_text()
 ERRANDS = Path(__file__).with_name('errands.js').read_text()
+QUICK: dict = dict(queue=False, trigger_mode='always_last')  # Gradio's queue would add a lag.
 _serial = count()  # Makes a message or a download new to the page, even if it repeats the last.
 
 
@@ -63,12 +64,22 @@ class Page:
            handler: Callable[..., Updates],
            inputs: Sequence = (),
            outputs: Sequence = ()) -> Any:
-        """These skip Gradio's queue, whose polling would make a slider lag."""
 
         def run(canvas: Canvas, *values: Any) -> Any:
             return self._explained(handler, canvas, *values)
 
-        return self._listen(triggers, run, inputs, outputs, queue=False, trigger_mode='always_last')
+        return self._listen(triggers, run, inputs, outputs, **QUICK)
+
+    def on_slide(self, slider: gr.Slider, event: str, handler: Callable[..., Updates],
+                 outputs: Sequence) -> None:
+        """While a number is typed into its box, that may be empty or out of range."""
+
+        def run(canvas: Canvas, value: float | None) -> Any:
+            if value is None:
+                return gr.skip()
+            return self._explained(handler, canvas, min(max(value, slider.minimum), slider.maximum))
+
+        self._listen(getattr(slider, event), run, [slider], outputs, preprocess=False, **QUICK)
 
     def on_click(self, source: gr.HTML, handler: Callable[..., Updates], outputs: Sequence) -> Any:
 
@@ -76,7 +87,7 @@ class Page:
             click = Click(str(event.key), bool(event.remove), float(event.x), float(event.y))
             return self._explained(handler, canvas, click)
 
-        return self._listen(source.click, run, (), outputs, queue=False, trigger_mode='always_last')
+        return self._listen(source.click, run, (), outputs, **QUICK)
 
     def on_slow(self, triggers: Any, handler: Callable[..., Iterator[Updates]], inputs: Sequence,
                 outputs: Sequence, working: gr.HTML) -> Any:

@@ -37,6 +37,8 @@ def hub(monkeypatch, tmp_path_factory):
         for name, value in settings.items():
             monkeypatch.setattr(huggingface_hub.constants, name, value)
         monkeypatch.setenv('HF_TOKEN', 'may-write')
+        for address in huggingface_hub.hf_hub_url('a/b', 'c'), huggingface_hub.HfApi().endpoint:
+            assert address.startswith(server.url), 'The client would reach the real Hub.'
         yield server
         server.shutdown()
 

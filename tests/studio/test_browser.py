@@ -130,6 +130,8 @@ def test_creating_with_a_conditional_rectangular_rgba_model(browser, here):
         visit.press('♥ Keep')
         visit.counts('#favourites .pick', 1)
 
+        page.locator('#psi input[type=number]').fill('50')
+        visit.sees('stage', 'psi 1.5')
         visit.slide('psi', 0.5)
         visit.shows(f'Seed 30 · {ODD} · psi 0.5', g, apis.truncate(g, plain, 0.5))
         visit.tab('Mix')
@@ -160,7 +162,7 @@ def test_creating_with_a_conditional_rectangular_rgba_model(browser, here):
         visit.counts('#favourites .pick', 2)
         visit.press('▶ Make a video')
         facts, *frames = imageio_ffmpeg.read_frames(visit.download('Download walk.mp4'))
-        assert facts['size'] == (128, 64) and len(frames) == 60
+        assert facts['size'] == (512, 256) and len(frames) == 60
 
         page.reload()
         visit.press('Favourite 2')

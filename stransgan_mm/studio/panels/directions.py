@@ -46,8 +46,8 @@ class Directions(Panel):
     def wire(self) -> None:
         page, shown = self.page, self.create.outputs
         page.on_click(self.grid, self._choose, shown)
-        page.on(self.amount.input, self._move, [self.amount], [self.create.stage])
-        page.on(self.amount.release, self._settle, [self.amount], [self.create.stage, self.grid])
+        page.on_slide(self.amount, 'input', self._move, [self.create.stage])
+        page.on_slide(self.amount, 'release', self._settle, [self.create.stage, self.grid])
         page.on(self.part.input, self._set_part, [self.part], self.outputs)
         page.on([self.save.click, self.title.submit], self._save, [self.title],
                 [*shown, self.title])
@@ -118,12 +118,12 @@ class Directions(Panel):
             choice.key = f'{choice.part}:1'
         return self.create.draw(canvas)
 
-    def _move(self, canvas: Canvas, amount: float | None) -> Updates:
-        move = {self.memory(canvas, Choice).key: (self._chosen(canvas), amount or 0)}
+    def _move(self, canvas: Canvas, amount: float) -> Updates:
+        move = {self.memory(canvas, Choice).key: (self._chosen(canvas), amount)}
         canvas.edits.moves = canvas.edits.moves | move  # A projection may be reading the old one.
         return self.create.draw_stage(canvas)
 
-    def _settle(self, canvas: Canvas, amount: float | None) -> Updates:
+    def _settle(self, canvas: Canvas, amount: float) -> Updates:
         return self._move(canvas, amount) | self._draw_grid(canvas)
 
     def _set_part(self, canvas: Canvas, part: str) -> Updates:

@@ -27,7 +27,7 @@ class Mix(Panel):
         self.grid = view('mixes', clickable=True)
         with gr.Row(elem_classes='controls'):
             self.split = gr.Radio(
-                label='Take from the small picture',
+                label='The small picture takes over from',
                 interactive=True,
                 scale=4,
                 elem_id='split',
@@ -70,7 +70,7 @@ class Mix(Panel):
                 tag('span.inset', image(partners[row])),
                 chosen=key == chosen) for row, key in enumerate(blends)
         ]
-        choices = [(f'{side} px on', side) for side in splits(canvas.generator)]
+        choices = [(f'{side} px', side) for side in splits(canvas.generator)]
         split = gr.update(choices=choices, value=choice.split or default_split(canvas.generator))
         return {self.grid: tiles(items, 'large'), self.split: split}
 

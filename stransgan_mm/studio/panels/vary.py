@@ -36,7 +36,7 @@ class Vary(Panel):
 
     def wire(self) -> None:
         self.page.on_click(self.grid, self._choose, self.create.outputs)
-        self.page.on(self.strength.input, self._set_strength, [self.strength], self.outputs)
+        self.page.on_slide(self.strength, 'change', self._set_strength, self.outputs)
         self.page.on(self.more.click, self._shuffle, (), self.outputs)
 
     def _variations(self, canvas: Canvas) -> apis.Latents:
@@ -56,8 +56,8 @@ class Vary(Panel):
         self.memory(canvas, Choice).seed += 1
         return self.create.draw(canvas)
 
-    def _set_strength(self, canvas: Canvas, strength: float | None) -> Updates:
-        self.memory(canvas, Choice).strength = strength or 0
+    def _set_strength(self, canvas: Canvas, strength: float) -> Updates:
+        self.memory(canvas, Choice).strength = strength
         return self.draw(canvas)
 
     def _shuffle(self, canvas: Canvas) -> Updates:
