@@ -1,4 +1,5 @@
 """Play with a generator in the browser, and watch its run."""
+import gc
 from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 
@@ -27,10 +28,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if not find_spec('gradio'):
         raise UserError('The studio needs Gradio. In the checkout, run: pip install ".[studio]"')
+    # Collections that walk all of torch's and Gradio's objects slow the start, and later a slider.
+    gc.disable()
     from ..config.load import import_modules
     from ..studio.server import serve
     from ..studio.workspace import Workspace
 
+    gc.freeze()
+    gc.enable()
     import_modules(args.imports)
     workspace = Workspace(args.checkpoint, args.keep, args.data, args.device)
     serve(workspace, args.host, args.port, open_browser=not args.no_browser)

@@ -1,6 +1,5 @@
 """Serves the studio, and only the studio."""
 import errno
-import gc
 import ipaddress
 import os
 import socket
@@ -103,7 +102,6 @@ def serve(workspace: Workspace, host: str, port: int | None, open_browser: bool)
             mcp_server=False,
             pwa=False)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each reply waits 40 ms.
-        gc.freeze()  # A collection that walks all of torch's objects is a visible pause.
         address, port = listener.getsockname()[:2]
         url = _announce(address, port)
         if open_browser and (os.environ.get('DISPLAY') or os.environ.get('WAYLAND_DISPLAY')):
