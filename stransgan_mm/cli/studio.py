@@ -1,4 +1,5 @@
 """Play with a generator in the browser, and watch its run."""
+import atexit
 import gc
 from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
@@ -36,6 +37,7 @@ def run(args: Namespace) -> None:
 
     gc.freeze()
     gc.enable()
+    atexit.register(gc.unfreeze)  # Or some extensions report leaks.
     import_modules(args.imports)
     workspace = Workspace(args.checkpoint, args.keep, args.data, args.device)
     serve(workspace, args.host, args.port, open_browser=not args.no_browser)

@@ -110,7 +110,7 @@ def studio(browser, *arguments):
             yield visit
             assert visit.faults == [] and visit.page.evaluate('window.ran') is None
             server.send_signal(signal.SIGINT)
-            assert 'Traceback' not in finish(server, 130)
+            assert not re.search('Traceback|leaked', finish(server, 130))
     finally:
         server.kill()
 
