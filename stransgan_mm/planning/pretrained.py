@@ -2,7 +2,7 @@
 from dataclasses import dataclass
 
 from ..models.description import describe
-from ..storage.checkpoint import find_checkpoint
+from ..storage.hub import locate
 from ..storage.locations import HIDDEN
 from ..storage.saved_run import SavedRun, read_run
 from ..storage.trained_generator import TrainedGenerator, generator_of, is_export, read_generator
@@ -23,7 +23,7 @@ class Pretrained:
 
 
 def read_pretrained(source: str) -> Pretrained:
-    path = find_checkpoint(source)
+    path = locate(source)
     run = None if is_export(path) else read_run(path)
     return Pretrained(generator_of(run) if run else read_generator(path), run)
 
