@@ -1,10 +1,9 @@
 """What one step computes, in a form that compares across devices, precisions and fast paths."""
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -19,16 +18,10 @@ from ..utils.images import premultiplied
 from ..utils.seeds import reseed
 
 Evidence = dict[str, dict[str, Tensor]]  # For each part of the step, vectors by name.
+Errors = dict[str, dict[str, float]]  # Relative ones, for each of those.
 ADA_P = 0.6  # A new run's is 0, which would leave the augmentation untested.
 # The relative error of a vector that is next to nothing, or of very few values, is mostly chance.
 NEGLIGIBLE, FEWEST_VALUES = 1e-3, 16
-
-
-class Difference(NamedTuple):
-    """The largest relative error in one part, the vector that has it, and the median error."""
-    error: float
-    name: str
-    median: float
 
 
 def collect(model: GAN, batch: Batch, seed: int = 0) -> Evidence:
@@ -65,22 +58,43 @@ def collect(model: GAN, batch: Batch, seed: int = 0) -> Evidence:
     return tree_map_only(Tensor, lambda x: x.to('cpu', torch.float32).flatten(), evidence)
 
 
-def differences(found: Evidence, expected: Evidence) -> dict[str, Difference]:
+def errors_of(found: Evidence, expected: Evidence) -> Errors:
     """A value that is not finite gives an infinite error, unless it is expected."""
-    worst = {}
+    errors: Errors = {}
     for part, vectors in expected.items():
         norms = {name: float(x.norm()) for name, x in vectors.items() if x.isfinite().all()}
         floor = NEGLIGIBLE * max(norms.values(), default=0) + torch.finfo().tiny
-        errors = {
-            name:
-            float((found[part][name] - vectors[name]).norm().nan_to_num(math.inf, math.inf)) /
-            (norm + floor)
-            for name, norm in norms.items()
-        }
-        if errors:
-            name = max(errors, key=errors.__getitem__)
-            worst[part] = Difference(errors[name], name, median(errors.values()))
-    return worst
+        for name, norm in norms.items():
+            distance = (found[part][name] - vectors[name]).norm().nan_to_num(math.inf, math.inf)
+            errors.setdefault(part, {})[name] = float(distance) / (norm + floor)
+    return errors
+
+
+def largest(errors: Errors) -> float:
+    return max((error for part in errors.values() for error in part.values()), default=0)
+
+
+def first_fault(errors: Errors, tolerance: Callable[[str, str], float]) -> str | None:
+    """In words. ``tolerance`` takes a part and a vector's name."""
+    for part, each in errors.items():
+        if faults := [name for name, error in each.items() if error > tolerance(part, name)]:
+            name = max(faults, key=each.__getitem__)
+            return f'in {part}, {name} is off by {each[name]:.0%}'
+    return None
+
+
+def rounding_of(model: GAN, batch: Batch, expected: Evidence) -> Errors:
+    """How far each vector moves when the weights and the images change by a rounding's worth."""
+    size, stream = 2**-9 if model.uses_bf16 else 2**-12, torch.Generator().manual_seed(0)
+
+    def nudged(x: Tensor) -> Tensor:
+        return x * (1 + size * torch.randn(x.shape, generator=stream).to(x))
+
+    weights = [weight.data for player in model.players.values() for weight in player.parameters()]
+    with kept(weights):
+        for weight in weights:
+            weight.copy_(nudged(weight))
+        return errors_of(collect(model, batch._replace(images=nudged(batch.images))), expected)
 
 
 def _direction(like: Tensor) -> Tensor:
@@ -100,7 +114,7 @@ def _by_layer(network: nn.Module, gradients: Any) -> dict[str, Tensor]:
 @contextmanager
 def _left_as_found(model: GAN) -> Iterator[None]:
     """A pass changes some buffers, such as a spectral norm's."""
-    with kept_buffers(model):
+    with kept(model.buffers()):
         for module in model.modules():
             if isinstance(module, ADA):
                 module.p.fill_(ADA_P)
@@ -108,13 +122,14 @@ def _left_as_found(model: GAN) -> Iterator[None]:
 
 
 @contextmanager
-def kept_buffers(model: nn.Module) -> Iterator[None]:
-    before = [(buffer, buffer.clone()) for buffer in model.buffers() if buffer.is_floating_point()]
+def kept(tensors: Iterable[Tensor]) -> Iterator[None]:
+    """They get their values back when the context ends."""
+    before = [(x, x.clone()) for x in tensors if x.is_floating_point()]
     try:
         yield
     finally:
-        for buffer, value in before:
-            buffer.copy_(value)
+        for x, value in before:
+            x.copy_(value)
 
 
 class DrawsOnTheCPU(TorchDispatchMode):

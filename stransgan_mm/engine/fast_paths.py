@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass, field
 from logging import Logger
+from statistics import median
 
 import torch
 
@@ -13,12 +14,11 @@ from ..models.gans.accelerate import PATHS, accelerate, allowed_paths, has_trito
 from ..models.gans.preprocessor import Batch
 from ..utils.hardware import device_name, synchronize
 from ..utils.ranks import all_gather_objects, all_reduce_max, broadcast_object
-from .evidence import Evidence, collect, differences, kept_buffers
-from .self_check import NoReferenceError, check_plain_path, describe
+from .evidence import Errors, Evidence, collect, errors_of, first_fault, kept, largest, rounding_of
+from .self_check import NoReferenceError, check_plain_path
 
 # A path may differ from the plain one by this, plus so many times the plain one's own rounding.
-TOLERANCE, ROUNDINGS = 0.03, 2
-ROUNDING_IF_UNKNOWN, MOST_TOLERANCE = 0.5, 0.9  # A missing gradient is off by 1.
+TOLERANCE, ROUNDINGS = 0.03, 3
 MEMORY_SHARE = 0.6  # Of a GPU's, for kept activations. Scoring and other programs need the rest.
 NO_SLOWER = 1.03  # A path that gains nothing yet may do so once a later one has lifted a limit.
 COMPILE_FROM_MINUTES = 10  # A shorter run would not win back the wait.
@@ -76,7 +76,7 @@ class Chooser:
         self.earlier = broadcast_object(earlier or {})
         rejected = {path: False for path, is_used in self.earlier.items() if not is_used}
         self.choice = Choice(device_name(model.device), rejected)
-        self.rounding: dict[str, float] = {}
+        self.rounding: Errors = {}
 
     def choose(self, passes: float, minutes: float, self_check: bool) -> Choice:
         """For a run that ends after so many ``passes`` or ``minutes``. The model is left so."""
@@ -91,6 +91,7 @@ class Chooser:
             return choice
         torch._dynamo.reset()  # Or earlier runs in this process would use up its recompile limit.
         expected = collect(model, self.batch)
+        self.rounding = rounding_of(model, self.batch, expected)
         best = choice.seconds['plain'] = self._seconds()
         tried: list[str] = []
         for path in candidates:
@@ -111,8 +112,7 @@ class Chooser:
     def _check_plain_path(self) -> None:
         self.logger.info(f'Checking a small step on {self.choice.device} against the CPU.')
         try:
-            self.choice.errors['fp32'], self.rounding = check_plain_path(self.model, self.batch)
-            self.choice.errors['plain'] = max(self.rounding.values())
+            self.choice.errors |= check_plain_path(self.model, self.batch)
         except NoReferenceError as error:
             self.logger.warning(f'The model does not run on the CPU, so it is not checked: {error}')
 
@@ -153,16 +153,19 @@ class Chooser:
             self.logger.info('Compiling the networks. That takes a minute or two the first time, '
                              'and model.compile=False leaves it out.')
         accelerate(model, paths)
-        found = differences(collect(model, self.batch), expected)
-        for part, difference in found.items():
-            rounding = self.rounding.get(part, ROUNDING_IF_UNKNOWN)
-            if difference.error > min(TOLERANCE + ROUNDINGS * rounding, MOST_TOLERANCE):
-                raise Disagreement(f'against the plain path, {describe(part, difference)}')
+        errors = errors_of(collect(model, self.batch), expected)
+        if fault := first_fault(errors, self._tolerance):
+            raise Disagreement(f'against the plain path, {fault}')
         if path == 'kept_activations':
             free, held = torch.cuda.mem_get_info()[0], torch.cuda.memory_reserved()
             if held > MEMORY_SHARE * (free + held):
                 raise Disagreement('it would leave too little memory')
-        return max(found.values()).error
+        return largest(errors)
+
+    def _tolerance(self, part: str, name: str) -> float:
+        """One vector's rounding may have come out small by chance, so its part's counts too."""
+        roundings = self.rounding[part]
+        return TOLERANCE + ROUNDINGS * max(roundings[name], median(roundings.values()))
 
     def _recover(self, path: str, failure: str) -> None:
         accelerate(self.model, [])
@@ -178,7 +181,7 @@ class Chooser:
         """The slowest rank's. The lazy phases are left out."""
         model, times = self.model, []
         phases = [name for name, phase in model.phases.items() if phase.interval == 1]
-        with kept_buffers(model):
+        with kept(model.buffers()):
             for _ in range(5 if model.device.type == 'cuda' else 1):
                 synchronize(model.device)
                 start = time.perf_counter()

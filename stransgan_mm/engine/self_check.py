@@ -1,8 +1,9 @@
 """Before training on a GPU: does the plain path compute there what it does on the CPU?"""
-import math
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
+from statistics import median
 from typing import Any
 
 from torch import Tensor
@@ -12,7 +13,7 @@ from ..errors import UserError
 from ..models import GAN
 from ..models.gans.preprocessor import Batch
 from ..utils.hardware import without_tf32
-from .evidence import Difference, DrawsOnTheCPU, Evidence, collect, differences
+from .evidence import DrawsOnTheCPU, Evidence, collect, errors_of, first_fault, largest
 
 IMAGES = 4
 # Where rounding flips a ReLU, a gradient changes by far more than the rounding. In bfloat16 a sound
@@ -24,8 +25,8 @@ class NoReferenceError(Exception):
     """The model does not run on the CPU."""
 
 
-def check_plain_path(model: GAN, batch: Batch) -> tuple[float, dict[str, float]]:
-    """The largest error in true fp32, and each part's in the precision that training has."""
+def check_plain_path(model: GAN, batch: Batch) -> dict[str, float]:
+    """The largest errors: in true 'fp32', and in the precision that the 'plain' path has."""
     count = max(1, min(IMAGES, len(batch.images) // 2))  # In fp32 they take twice the memory.
     batch = tree_map_only(Tensor, lambda x: x[:count], batch)
     try:
@@ -34,7 +35,7 @@ def check_plain_path(model: GAN, batch: Batch) -> tuple[float, dict[str, float]]
         return _compare(model, batch._replace(images=batch.images.flip(3)), seed=1)
 
 
-def _compare(model: GAN, batch: Batch, seed: int) -> tuple[float, dict[str, float]]:
+def _compare(model: GAN, batch: Batch, seed: int) -> dict[str, float]:
     count = len(batch.images)
     with _in_groups_of(model, count), DrawsOnTheCPU():
         as_trained = collect(model, batch, seed)
@@ -44,18 +45,16 @@ def _compare(model: GAN, batch: Batch, seed: int) -> tuple[float, dict[str, floa
                 expected = _on_the_cpu(model, batch, seed)
             except RuntimeError as error:
                 raise NoReferenceError(error) from error
-    in_fp32, in_training = differences(exact, expected), differences(as_trained, expected)
-    for part, difference in in_fp32.items():
-        if difference.error > FP32_TOLERANCE:
-            _stop(model, describe(part, difference), 'Install another torch, or a newer driver')
-    for part, difference in in_training.items():
-        if difference.median > TRAINING_TOLERANCE or difference.error == math.inf:
-            _stop(model, describe(part, difference), 'Set model.precision=fp32')
-    return max(in_fp32.values()).error, {part: each.error for part, each in in_training.items()}
-
-
-def describe(part: str, difference: Difference) -> str:
-    return f'in {part}, {difference.name} is off by {difference.error:.0%}'
+    in_fp32, in_training = errors_of(exact, expected), errors_of(as_trained, expected)
+    if fault := first_fault(in_fp32, lambda *_: FP32_TOLERANCE):
+        _stop(model, fault, 'Install another torch, or a newer driver')
+    is_gross = {
+        part: median(each.values()) > TRAINING_TOLERANCE
+        for part, each in in_training.items()
+    }
+    if fault := first_fault(in_training, lambda part, _: 0 if is_gross[part] else sys.maxsize):
+        _stop(model, fault, 'Set model.precision=fp32')
+    return dict(fp32=largest(in_fp32), plain=largest(in_training))
 
 
 def _on_the_cpu(model: GAN, batch: Batch, seed: int) -> Evidence:

@@ -47,9 +47,7 @@ def full_precision(like: Tensor) -> torch.autocast:
 
 
 def conv_layout(x: Tensor) -> Tensor:
-    """Channels last, except on AVX2 CPUs, whose weight gradient takes 2 to 4 times as long so."""
-    if x.is_cpu and torch.backends.cpu.get_cpu_capability() == 'AVX2':
-        return x.contiguous()
+    """Channels last, which is the faster for convolutions."""
     return x.contiguous(memory_format=torch.channels_last)
 
 

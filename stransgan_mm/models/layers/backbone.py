@@ -11,12 +11,8 @@ from torch import Tensor, nn
 
 from ...errors import UserError
 from ...ops.resample import area
+from ...utils.hardware import conv_layout
 from ...utils.timm_hub import load_pretrained, pretrained_facts
-
-
-def _channels_last(x: Tensor) -> Tensor:
-    """The faster layout on every device, since frozen weights need no gradient."""
-    return x.contiguous(memory_format=torch.channels_last) if x.ndim == 4 else x
 
 
 def _fold_batch_norms(net: nn.Module, probe: Tensor) -> nn.Module:
@@ -40,7 +36,8 @@ def _freeze(net: nn.Module) -> None:
         tensors = [*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)]
         for name, tensor in tensors:
             delattr(module, name)
-            module.register_buffer(name, _channels_last(tensor.detach()), persistent=False)
+            value = conv_layout(tensor) if tensor.ndim == 4 else tensor
+            module.register_buffer(name, value.detach(), persistent=False)
         if hasattr(module, 'track_running_stats'):  # Or loading would look for its step count.
             module.track_running_stats = False
         if hasattr(module, 'fused_attn'):  # It has no second derivative, which R1 needs.
@@ -91,7 +88,7 @@ class FrozenBackbone(nn.Module):
             x = area(x, self.input_size)
         elif x.shape[2:] != self.input_size:
             x = F.interpolate(x, self.input_size, mode='bilinear')
-        x = _channels_last(torch.addcmul(self.offset, x, self.gain))
+        x = conv_layout(torch.addcmul(self.offset, x, self.gain))
         return [each.permute(0, 3, 1, 2) if self.channels_last else each for each in self.net(x)]
 
     def train(self, mode: bool = True) -> 'FrozenBackbone':
