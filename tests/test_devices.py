@@ -107,17 +107,23 @@ def test_cuda_resumes_exactly_when_it_is_deterministic(recipe, tmp_path):
     assert all(value.is_cpu for value in stored['state_dict'].values())
 
 
-def test_scores_have_no_tf32_whatever_the_environment_says():
+def test_scores_have_no_tf32_whatever_the_environment_or_the_program_has_set():
     code = """
 import torch
 from stransgan_mm.utils.hardware import without_tf32
-flags = lambda: print(torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32)
-with without_tf32():
-    flags()
-flags()"""
+matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+flags = lambda: (matmul.fp32_precision, cudnn.conv.fp32_precision, cudnn.benchmark)
+assert matmul.allow_tf32
+for setting in ('pass', 'matmul.allow_tf32 = False', 'matmul.fp32_precision = "tf32"',
+                'cudnn.conv.fp32_precision = "ieee"', 'cudnn.benchmark = True'):
+    exec(setting)
+    before = flags()
+    with without_tf32():
+        assert flags() == ('ieee', 'ieee', False) and not (matmul.allow_tf32 or cudnn.allow_tf32)
+    assert flags() == before, setting
+"""
     env = {**os.environ, 'TORCH_ALLOW_TF32_CUBLAS_OVERRIDE': '1'}
-    printed = subprocess.check_output([sys.executable, '-c', code], env=env, cwd=ROOT, text=True)
-    assert printed.split() == ['False', 'False', 'True', 'True']
+    subprocess.run([sys.executable, '-c', code], env=env, cwd=ROOT, check=True)
 
 
 @on_each_device

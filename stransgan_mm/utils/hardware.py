@@ -2,9 +2,10 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -71,13 +72,25 @@ def keep_freed_memory() -> None:
 @contextmanager
 def without_tf32() -> Iterator[None]:
     """True fp32 convolutions and products, so that a score does not depend on the machine."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision('highest')
-    try:
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            yield
-    finally:
-        torch.set_float32_matmul_precision(before)
+    backends: Any = torch.backends
+    cudnn = backends.cudnn
+    flags: list[tuple] = [(cudnn, 'benchmark', False), (cudnn, 'allow_tf32', False)]
+    if hasattr(cudnn, 'conv'):  # From torch 2.9 on, there is a second set of flags.
+        owners = cudnn.conv, cudnn.rnn, backends.cuda.matmul, backends.mkldnn.matmul
+        flags += [(owner, 'fp32_precision', 'ieee') for owner in owners]
+    with ExitStack() as restore:
+        # The older ones set the newer, so they are restored first. They refuse to be read once a
+        # program has set a newer one.
+        for owner, name, _ in reversed(flags):
+            with suppress(RuntimeError):
+                restore.callback(setattr, owner, name, getattr(owner, name))
+        with suppress(RuntimeError):
+            restore.callback(torch.set_float32_matmul_precision,
+                             torch.get_float32_matmul_precision())
+        torch.set_float32_matmul_precision('highest')
+        for owner, name, value in flags:
+            setattr(owner, name, value)
+        yield
 
 
 def best_device() -> torch.device:
